@@ -1,0 +1,1 @@
+"""Labelling many sources into a project."""

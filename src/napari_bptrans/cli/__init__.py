@@ -1,0 +1,1 @@
+"""The ``bptrans`` command line."""

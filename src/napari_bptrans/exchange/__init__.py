@@ -1,0 +1,1 @@
+"""Masks into and out of a project."""

@@ -1,0 +1,60 @@
+"""What the network says of one frame."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from napari_bptrans.masks.heat import Heat, correct_probabilities, sigmoid
+from napari_bptrans.masks.key_points import key_points
+from napari_bptrans.masks.polyps import number_polyps
+
+_OUTSIDE = -30.0  # The logit of margins and side panels.
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """One frame's polyps, at the frame's own size.
+
+    Attributes
+    ----------
+    labels
+        H x W uint8: 0 is background, and each polyp has its own id, the largest first.
+    confidence
+        From 0 to 1, that the frame holds a polyp. A frame that got no mask keeps it too.
+    """
+
+    labels: np.ndarray
+    confidence: float
+    heat: Heat
+    pcs: bool = False
+
+    @cached_property
+    def key_points(self) -> np.ndarray:
+        """N x 2, y and x: points on each polyp's outline, in order, enough to trace its shape."""
+        return key_points(self.labels)
+
+    @cached_property
+    def probabilities(self) -> np.ndarray:
+        """H x W float32 for each pixel, never stretched; sharpened if PCS was asked for."""
+        logits = np.full(self.labels.shape, _OUTSIDE, np.float32)
+        logits[self.heat.view.slices] = self.heat.enlarged(self.heat.view)
+        return sigmoid(correct_probabilities(logits) if self.pcs else logits)
+
+
+def confidence_of(logits: np.ndarray, presence: float) -> float:
+    """``presence`` is the presence score's logit, or NaN where the network has none."""
+    peak = logits.max()
+    return float(sigmoid(peak if np.isnan(presence) else np.minimum(peak, presence)))
+
+
+def make_result(
+    heat: Heat, presence: float, shape: tuple[int, int], *, threshold: float, pcs: bool
+) -> Result:
+    confidence = confidence_of(heat.logits, presence)
+    if confidence < threshold:
+        return Result(np.zeros(shape, np.uint8), confidence, heat, pcs)
+    # Only a raised sensitivity lets a frame through with no positive logit; outline its peak.
+    peak = float(heat.logits.max())
+    outlined = heat if peak > 0 else Heat(heat.logits + 1 - peak, heat.view)
+    return Result(number_polyps(outlined.mask(shape)), confidence, heat, pcs)

@@ -1,0 +1,83 @@
+"""Runs the network in torch: in batches on a GPU, and on a CPU that has no ONNX Runtime."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from napari_bptrans.errors import DeviceError
+from napari_bptrans.masks.box import Box
+from napari_bptrans.masks.view import squash
+from napari_bptrans.model.network import BPTrans, normalise
+
+
+class Predictor(nn.Module):
+    """The network from pixels to the two outputs that inference needs."""
+
+    def __init__(self, network: BPTrans) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+        """B x S x S x 3 from 0 to 255, to logits B x h x w and presence B (NaN if it has none)."""
+        outputs = self.network(normalise(pixels.permute(0, 3, 1, 2)))
+        logits = outputs.mask[:, 0]
+        if outputs.presence is None:
+            return logits, torch.full_like(logits[:, 0, 0], torch.nan)
+        return logits, outputs.presence
+
+
+class TorchRuntime:
+    """Shares the network that it is given, so a training run can score itself as it goes."""
+
+    name = "torch"
+    workers = 1
+
+    def __init__(self, network: BPTrans, device: str) -> None:
+        self.batch_size = 1 if device == "cpu" else 16
+        self._device = torch.device(device)
+        self._size = network.config.size
+        self._predictor = Predictor(network).to(self._device)
+
+    def infer(
+        self, frames: Sequence[np.ndarray], views: Sequence[Box]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        self._predictor.eval()
+        done: list[tuple[np.ndarray, np.ndarray]] = []
+        start = 0
+        while start < len(frames):
+            part = slice(start, start + self.batch_size)
+            try:
+                done.append(self._forward(frames[part], views[part]))
+                start = part.stop
+            except torch.OutOfMemoryError as error:
+                if self.batch_size == 1:
+                    raise DeviceError(
+                        f"{self._device} has no memory left for one frame. "
+                        "Close other programs that use it, or choose the device cpu."
+                    ) from error
+                self.batch_size //= 2
+        logits, presence = (np.concatenate(parts) for parts in zip(*done, strict=True))
+        return logits, presence
+
+    @torch.inference_mode()
+    def _forward(
+        self, frames: Sequence[np.ndarray], views: Sequence[Box]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        squares = [self._square(*pair) for pair in zip(frames, views, strict=True)]
+        logits, presence = self._predictor(torch.stack(squares))
+        return logits.cpu().numpy(), presence.cpu().numpy()
+
+    def _square(self, frame: np.ndarray, view: Box) -> Tensor:
+        if self._device.type == "cpu":
+            return torch.tensor(squash(frame, view, self._size))
+        pixels = torch.tensor(np.ascontiguousarray(frame), device=self._device)
+        return squash_tensor(pixels[view.slices], self._size)
+
+
+def squash_tensor(pixels: Tensor, size: int) -> Tensor:
+    """`squash` on the device that holds the pixels: H x W x 3 to size x size x 3."""
+    planes = pixels.permute(2, 0, 1)[None].float()
+    return F.interpolate(planes, (size, size), mode="bilinear", antialias=True)[0].permute(1, 2, 0)

@@ -1,0 +1,1 @@
+"""Mask geometry and metrics: arrays in, arrays out."""

@@ -1,0 +1,37 @@
+"""A few numbers on how a frame looks, to tell near-copies, blur and red-out."""
+
+import numpy as np
+
+from napari_bptrans.masks.box import Box
+
+SKETCH_BYTES = 64
+_NEAR_COPY = 0.95
+
+
+def _grey(frame: np.ndarray, view: Box) -> np.ndarray:
+    """128 x 128 of green, the channel with the most texture, from inside the view's corners."""
+    rows, columns = (
+        (start + side * np.linspace(0.12, 0.88, 128)).astype(int)
+        for start, side in zip(view[:2], view.shape, strict=True)
+    )
+    return frame[..., 1][rows[:, None], columns].astype(np.float32)
+
+
+def describe(frame: np.ndarray, view: Box) -> tuple[bytes, float]:
+    """A frame's *sketch* (8 x 8 grey pixels) and its *clarity*, from 0 for a blank to 1."""
+    grey = _grey(frame, view)
+    sketch = grey.reshape(8, 16, 8, 16).mean((1, 3)).astype(np.uint8)
+    bends = np.abs(np.diff(grey, 2, axis=0)).mean() + np.abs(np.diff(grey, 2, axis=1)).mean()
+    return sketch.tobytes(), float(min(bends / 6, 1))
+
+
+def directions(sketches: list[bytes]) -> np.ndarray:
+    """Sketches as N x 64 unit vectors, whose dot products are their correlations."""
+    vectors = np.frombuffer(b"".join(sketches), np.uint8).reshape(-1, SKETCH_BYTES).astype("f4")
+    vectors -= vectors.mean(axis=1, keepdims=True)
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-6)
+
+
+def near_copies(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Which of two sets of `directions` show nearly the same picture."""
+    return first @ second.T > _NEAR_COPY

@@ -1,0 +1,83 @@
+"""The network's coarse logits, placed on a frame: the mask, and how sure its outline is."""
+
+import math
+import struct
+import zlib
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from PIL import Image
+from scipy import ndimage
+
+from napari_bptrans.masks.box import Box, bounding_box
+
+_HEADER = struct.Struct("<6I")  # The view, then the logits' height and width.
+_STEPS = 4  # Stored logits are whole quarters from -6 to 6.
+_LIMIT = 6
+
+
+def sigmoid(logits: np.ndarray) -> np.ndarray:
+    return 0.5 + 0.5 * np.tanh(logits / 2)
+
+
+@dataclass(frozen=True)
+class Heat:
+    """``logits`` (h x w) cover the ``view`` of a frame; outside it there is no polyp."""
+
+    logits: np.ndarray
+    view: Box
+
+    def enlarged(self, part: Box) -> np.ndarray:
+        """Bilinear logits for a part of the view, the same as cutting them from the whole."""
+        rows, columns = np.divide(self.logits.shape, self.view.shape)
+        top, left, bottom, right = np.subtract(part, self.view[:2] * 2) * ((rows, columns) * 2)
+        height, width = self.logits.shape
+        source = (left, top, min(right, width), min(bottom, height))
+        image = Image.fromarray(self.logits.astype(np.float32))
+        return np.asarray(image.resize(part.shape[::-1], Image.Resampling.BILINEAR, source))
+
+    def mask(self, shape: tuple[int, int]) -> np.ndarray:
+        """The frame's pixels with a positive logit. Only the box around them is enlarged."""
+        mask = np.zeros(shape, bool)
+        if (cells := bounding_box(self.logits > 0)) is not None:
+            rows, columns = np.divide(self.view.shape, self.logits.shape)
+            top, left, bottom, right = self.view
+            part = Box(
+                max(top + math.floor((cells.top - 1) * rows), top),
+                max(left + math.floor((cells.left - 1) * columns), left),
+                min(top + math.ceil((cells.bottom + 1) * rows), bottom),
+                min(left + math.ceil((cells.right + 1) * columns), right),
+            )
+            mask[part.slices] = self.enlarged(part) > 0
+        return mask
+
+    def expected_dice(self) -> float:
+        """The Dice that the mask would score if each cell's probability were true."""
+        # Training on IoU leaves logits overconfident, so they are halved.
+        chances = sigmoid(self.logits / 2) * (self.logits > -_LIMIT)
+        drawn = self.logits > 0
+        return float(2 * chances[drawn].sum() / max(drawn.sum() + chances.sum(), 1e-9))
+
+    def vagueness(self, points: np.ndarray) -> np.ndarray:
+        """At N x 2 points of an outline: the share of the view that one logit would move it by."""
+        slope = np.hypot(*np.gradient(self.logits)) * len(self.logits)
+        cells = (points + 0.5 - self.view[:2]) * self.logits.shape / self.view.shape - 0.5
+        return 1 / ndimage.map_coordinates(slope, cells.T, order=1, mode="nearest").clip(1)
+
+    def encode(self) -> bytes:
+        """Part of the project format."""
+        steps = (self.logits.clip(-_LIMIT, _LIMIT) * _STEPS).round().astype(np.int8)
+        return _HEADER.pack(*self.view, *steps.shape) + zlib.compress(steps.tobytes())
+
+    @classmethod
+    def decode(cls, blob: bytes) -> Self:
+        *view, height, width = _HEADER.unpack_from(blob)
+        steps = np.frombuffer(zlib.decompress(blob[_HEADER.size :]), np.int8)
+        return cls(steps.reshape(height, width) / np.float32(_STEPS), Box(*view))
+
+
+def correct_probabilities(logits: np.ndarray) -> np.ndarray:
+    """SANet's PCS on one image: each logit is divided by the share of pixels with its sign."""
+    positive, negative = (max(int(side.sum()), 1) / logits.size for side in (logits > 0, logits < 0))
+    return np.where(logits > 0, logits / positive, logits / negative)

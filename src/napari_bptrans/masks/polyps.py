@@ -1,0 +1,36 @@
+"""The separate polyps of a mask."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import ndimage
+
+from napari_bptrans.masks.box import Box, bounding_box
+
+MAX_LABEL = 255
+
+
+def number_polyps(mask: np.ndarray) -> np.ndarray:
+    """A uint8 label for each connected part, the largest first. Any past 255 share the last."""
+    labels = np.zeros(mask.shape, np.uint8)
+    if (box := bounding_box(mask)) is None:
+        return labels
+    parts, count = ndimage.label(mask[box.slices], np.ones((3, 3)))
+    if count > 1:
+        ranks = np.argsort(np.argsort(-np.bincount(parts.ravel())[1:], kind="stable"))
+        parts = np.r_[0, (ranks + 1).clip(max=MAX_LABEL)].astype(np.uint8)[parts]
+    labels[box.slices] = parts
+    return labels
+
+
+def each_polyp(labels: np.ndarray) -> Iterator[tuple[int, Box, np.ndarray]]:
+    """Each label that is present, its box, and its binary mask inside that box."""
+    if (outer := bounding_box(labels)) is None:
+        return
+    crop = labels[outer.slices]
+    for label, where in enumerate(ndimage.find_objects(crop), start=1):
+        if where is not None:
+            rows, columns = where
+            top, left = outer.top + rows.start, outer.left + columns.start
+            box = Box(top, left, outer.top + rows.stop, outer.left + columns.stop)
+            yield label, box, crop[where] == label

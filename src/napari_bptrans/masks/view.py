@@ -1,0 +1,63 @@
+"""Finds the endoscope's picture among a processor's margins, text and side panels."""
+
+import numpy as np
+from PIL import Image
+from scipy import ndimage
+
+from napari_bptrans.masks.box import Box, bounding_box
+
+_CELLS = 96  # Along the longer side of the thumbnail that is searched.
+
+
+def field_of_view(frame: np.ndarray) -> Box:
+    """The box around the endoscope's picture in an H x W x 3 frame; the whole frame if in doubt.
+
+    It looks at one frame alone, so that a mask never depends on the frames seen before it.
+    """
+    height, width = frame.shape[:2]
+    whole = Box(0, 0, height, width)
+    step = max(height, width) / _CELLS
+    rows, columns = (np.arange(step / 2, side, step).astype(int) for side in (height, width))
+    if step < 1 or min(len(rows), len(columns)) < 8:
+        return whole
+    # Opening removes text, and cuts the thin bridges between the picture and an inset.
+    lit = ndimage.binary_opening(_tissue(frame[rows[:, None], columns]), np.ones((3, 3)))
+    parts, count = ndimage.label(lit)
+    if not count:
+        return whole
+    areas = np.bincount(parts.ravel())
+    areas[0] = 0
+    # A fold's shadow can split the picture; an inset is far smaller than either half.
+    cells = bounding_box((areas >= areas.max() / 3)[parts])
+    if cells is None or cells.shape[0] * cells.shape[1] < lit.size / 8:
+        return whole
+    return Box(
+        max(round((cells.top - 0.5) * step), 0),
+        max(round((cells.left - 0.5) * step), 0),
+        min(round((cells.bottom + 0.5) * step), height),
+        min(round((cells.right + 0.5) * step), width),
+    )
+
+
+def _tissue(thumbnail: np.ndarray) -> np.ndarray:
+    """Cells that are neither a dark grey margin nor a flat green or blue panel."""
+    red, green, blue = thumbnail.astype(np.int16).transpose(2, 0, 1)
+    brightest = np.maximum(np.maximum(red, green), blue)
+    lit = (brightest > 48) | (red - np.minimum(green, blue) > 5)
+    cold = np.maximum(green, blue) - red > 50
+    flat = ndimage.maximum_filter(green, 3) - ndimage.minimum_filter(green, 3) <= 4
+    # Dye and narrow-band light are cold too, but never as flat as a drawn panel.
+    if (cold & flat).sum() > 0.2 * cold.sum():
+        lit &= ~cold
+    return lit
+
+
+def view_of(frame: np.ndarray, *, crop: bool) -> Box:
+    """The part of a frame that a network is shown."""
+    return field_of_view(frame) if crop else Box(0, 0, *frame.shape[:2])
+
+
+def squash(frame: np.ndarray, view: Box, size: int) -> np.ndarray:
+    """The view as a size x size image. Training and inference both resize with this filter."""
+    image = Image.fromarray(frame[view.slices])
+    return np.asarray(image.resize((size, size), Image.Resampling.BILINEAR, reducing_gap=2.0))

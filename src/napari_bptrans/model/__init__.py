@@ -1,0 +1,1 @@
+"""The BP-Trans network and its checkpoints."""

@@ -1,0 +1,68 @@
+"""Weights into and out of a network. Loading is strict, and never runs a file's code."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from safetensors.torch import save
+from torch import Tensor
+
+from napari_bptrans.atomic import staged
+from napari_bptrans.errors import ModelError
+from napari_bptrans.model import foreign
+from napari_bptrans.model.catalogue import POLYP_PVT_SUFFIXES, ModelFile, Provenance, metadata
+from napari_bptrans.model.network import BPTrans
+
+
+def _is_pretrained(key: str) -> bool:
+    """Whether a weight belongs to the published encoder, and not to an adapter or the head."""
+    return key.startswith("encoder.backbone.") and not key.endswith((".down", ".up"))
+
+
+def own_weights(network: BPTrans) -> dict[str, Tensor]:
+    """What a checkpoint holds: everything, less an encoder that only adapters have changed."""
+    return {
+        key: value.detach().cpu().contiguous()
+        for key, value in network.state_dict().items()
+        if not (network.config.adapter_rank and _is_pretrained(key))
+    }
+
+
+def save_checkpoint(network: BPTrans, path: Path, provenance: Provenance) -> None:
+    with staged(path) as draft:
+        draft.write_bytes(save(own_weights(network), metadata(network.config, provenance)))
+
+
+def load_network(model: ModelFile) -> BPTrans:
+    """The model's network, on the CPU and in evaluation mode."""
+    network = BPTrans(model.config)
+    if model.encoder_path is not None:
+        load_encoder(network, model.encoder_path)
+    is_foreign = model.path.suffix.lower() in POLYP_PVT_SUFFIXES
+    state = (foreign.read_polyp_pvt if is_foreign else foreign.read_safetensors)(model.path)
+    _load(network, state, own_weights(network), model.path)
+    return network.eval()
+
+
+def load_encoder(network: BPTrans, path: Path) -> None:
+    """Fill the encoder with pre-trained weights."""
+    expected = {key: value for key, value in network.state_dict().items() if _is_pretrained(key)}
+    _load(network, foreign.read_encoder(path, network), expected, path)
+
+
+def _load(
+    network: BPTrans, state: Mapping[str, Tensor], expected: Mapping[str, Tensor], path: Path
+) -> None:
+    shared = [key for key in state if key in expected]
+    faults = {
+        "missing": [key for key in expected if key not in state],
+        "unknown": [key for key in state if key not in expected],
+        "of another shape": [key for key in shared if state[key].shape != expected[key].shape],
+        "not finite": [key for key in shared if not state[key].isfinite().all()],
+    }
+    found = [f"{len(keys)} {fault} (first: {keys[0]})" for fault, keys in faults.items() if keys]
+    if found:
+        raise ModelError(
+            f"The weights in {path} do not fit a {network.config.encoder} network: "
+            f"{'; '.join(found)}. Choose another file."
+        )
+    network.load_state_dict(state, strict=False)  # Checked above; the rest comes from elsewhere.

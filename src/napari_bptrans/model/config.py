@@ -1,0 +1,60 @@
+"""What a network is made of. Importing this does not load torch."""
+
+from dataclasses import dataclass
+
+from napari_bptrans.errors import SettingsError
+
+MAX_INPUT_SIZE = 2048
+
+
+@dataclass(frozen=True)
+class ModelConfig:
+    """The shape of a BP-Trans network and how frames reach it. The defaults are the paper's.
+
+    Attributes
+    ----------
+    encoder
+        A timm architecture with four scales, or a plain ViT.
+    size
+        Side of the square that a frame is squashed to, a multiple of 32.
+    gate
+        Use the boundary-aware gate. Without it the network is Polyp-PVT.
+    gate_width
+        Channels inside the gate; 0 means the encoder's own width.
+    detail
+        Add an output at stride 4, for sharper outlines.
+    presence
+        Add a score for "this frame holds a polyp".
+    crop_to_view
+        Show the network only the endoscope's field of view.
+    adapter_rank
+        Above 0, a ViT encoder stays frozen and learns through low-rank adapters. Its
+        checkpoint then leaves out the encoder, which comes from the hub.
+    threshold
+        The confidence that a frame needs to get a mask, at the default sensitivity.
+    """
+
+    encoder: str = "pvt_v2_b2"
+    size: int = 352
+    gate: bool = True
+    gate_width: int = 0
+    detail: bool = False
+    presence: bool = False
+    crop_to_view: bool = False
+    adapter_rank: int = 0
+    threshold: float = 0.5
+
+    def __post_init__(self) -> None:
+        check_input_size(self.size)
+        if not 0 < self.threshold < 1:
+            raise SettingsError(f"threshold is {self.threshold}; use a value between 0 and 1.")
+        if not (0 <= self.gate_width <= 2048 and 0 <= self.adapter_rank <= 256):
+            raise SettingsError("gate_width must be 0 to 2048, and adapter_rank 0 to 256.")
+
+
+def check_input_size(size: int) -> None:
+    if size % 32 or not 64 <= size <= MAX_INPUT_SIZE:
+        raise SettingsError(
+            f"An input size of {size} cannot be used; "
+            f"choose a multiple of 32 from 64 to {MAX_INPUT_SIZE}."
+        )

@@ -1,0 +1,104 @@
+"""Encoders: each turns images into four feature maps, at strides 4, 8, 16 and 32."""
+
+from typing import Any
+
+import timm
+import torch
+from timm.layers import ConvNormAct
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from napari_bptrans.errors import ModelError
+from napari_bptrans.model.config import ModelConfig
+
+
+class PyramidEncoder(nn.Module):
+    """A timm model that has the four scales itself."""
+
+    def __init__(self, name: str, drop_path: float) -> None:
+        super().__init__()
+        self.backbone: Any = timm.create_model(
+            name, features_only=True, out_indices=(-4, -3, -2, -1), drop_path_rate=drop_path
+        )
+        if self.backbone.feature_info.reduction() != [4, 8, 16, 32]:
+            raise ModelError(f"The encoder {name} lacks strides 4, 8, 16 and 32; choose another.")
+        self.channels: list[int] = self.backbone.feature_info.channels()
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        return self.backbone(images)
+
+
+class LowRankAdapter(nn.Module):
+    """A frozen linear layer plus a learnt low-rank change (LoRA)."""
+
+    def __init__(self, base: nn.Linear, rank: int) -> None:
+        super().__init__()
+        self.weight, self.bias = base.weight, base.bias
+        self.down = nn.Parameter(torch.randn(rank, base.in_features) * base.in_features**-0.5)
+        self.up = nn.Parameter(torch.zeros(base.out_features, rank))
+
+    def forward(self, x: Tensor) -> Tensor:
+        change = F.linear(F.linear(x, self.down), self.up)
+        return F.linear(x, self.weight, self.bias) + change
+
+    def merged(self) -> nn.Linear:
+        layer = nn.Linear(self.weight.shape[1], self.weight.shape[0], device="meta")
+        layer.weight = nn.Parameter((self.weight + self.up @ self.down).detach())
+        layer.bias = self.bias
+        return layer
+
+
+class ViTEncoder(nn.Module):
+    """A plain ViT behind a small neck that makes a pyramid of its one scale."""
+
+    def __init__(self, config: ModelConfig, drop_path: float) -> None:
+        super().__init__()
+        self.backbone: Any = timm.create_model(
+            config.encoder, num_classes=0, dynamic_img_size=True, drop_path_rate=drop_path
+        )
+        depth = len(self.backbone.blocks)
+        self.taps = [depth * quarter // 4 - 1 for quarter in (1, 2, 3, 4)]
+        if config.adapter_rank:
+            self.backbone.requires_grad_(False)
+            # The first quarter stays as it is, so no gradient need pass through it.
+            adapted = self.backbone.blocks[depth // 4 :]
+            for name, layer in list(adapted.named_modules()):
+                if isinstance(layer, nn.Linear):
+                    adapted.set_submodule(name, LowRankAdapter(layer, config.adapter_rank))
+        self.channels = [32, 64, 192, 128]
+        self.mix = ConvNormAct(4 * self.backbone.embed_dim, 192, 1)
+        self.finer = nn.Sequential(nn.ConvTranspose2d(192, 64, 2, stride=2), nn.GELU())
+        self.coarser = ConvNormAct(192, 128, 3, stride=2)
+        # Patches are too coarse for an outline, so the finest scale comes from the pixels.
+        self.stem = nn.Sequential(ConvNormAct(3, 16, 3, stride=2), ConvNormAct(16, 32, 3, stride=2))
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        # One patch for every 16 pixels, whatever the patch size.
+        patch = self.backbone.patch_embed.patch_size[0]
+        size = [side // 16 * patch for side in images.shape[2:]]
+        layers = self.backbone.forward_intermediates(
+            F.interpolate(images, size, mode="bilinear"),
+            indices=self.taps,
+            norm=True,
+            intermediates_only=True,
+        )
+        mixed = self.mix(torch.cat(layers, 1))
+        return [self.stem(images), self.finer(mixed), mixed, self.coarser(mixed)]
+
+
+def build_encoder(config: ModelConfig, drop_path: float) -> PyramidEncoder | ViTEncoder:
+    # Only plain names: timm would fetch anything spelt "hf-hub:...".
+    if config.encoder not in timm.list_models():
+        raise ModelError(f"timm has no encoder named {config.encoder!r}; check the spelling.")
+    if config.encoder.startswith("vit_"):
+        return ViTEncoder(config, drop_path)
+    if config.adapter_rank:
+        raise ModelError(f"Adapters need a plain ViT; set adapter_rank = 0 for {config.encoder}.")
+    return PyramidEncoder(config.encoder, drop_path)
+
+
+def merge_adapters(network: nn.Module) -> None:
+    """Fold every adapter into its layer, after which it costs nothing at inference."""
+    for name, layer in list(network.named_modules()):
+        if isinstance(layer, LowRankAdapter):
+            network.set_submodule(name, layer.merged())

@@ -1,0 +1,82 @@
+"""BP-Trans: an encoder, the boundary-aware gate, CFM, CIM and SAM."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from napari_bptrans.model import head
+from napari_bptrans.model.config import ModelConfig
+from napari_bptrans.model.encoders import build_encoder
+
+
+class Outputs(NamedTuple):
+    """Logits at their own stride; the caller enlarges them.
+
+    Attributes
+    ----------
+    mask
+        The prediction, B x 1 x h x w: z1 + z2 at stride 8, or their refinement at stride 4.
+    supervised
+        What the segmentation loss sees: z1, z2 and, where there is one, the refinement.
+    gate
+        B x 1 x H/32 x W/32, if the gate is on.
+    presence
+        B, if the network scores "a polyp is present".
+    """
+
+    mask: Tensor
+    supervised: list[Tensor]
+    gate: Tensor | None
+    presence: Tensor | None
+
+
+def normalise(pixels: Tensor) -> Tensor:
+    """B x 3 x H x W pixels from 0 to 255, to the ImageNet scale that the network takes."""
+    mean = torch.tensor([0.485, 0.456, 0.406], device=pixels.device).view(3, 1, 1)
+    spread = torch.tensor([0.229, 0.224, 0.225], device=pixels.device).view(3, 1, 1)
+    return (pixels.float() / 255 - mean) / spread
+
+
+class BPTrans(nn.Module):
+    """The one network class. Its weights start random; `checkpoint` and `pretrained` fill them."""
+
+    def __init__(self, config: ModelConfig, *, drop_path: float = 0.0) -> None:
+        super().__init__()
+        self.config = config
+        self.encoder = build_encoder(config, drop_path)
+        finest, *deep = self.encoder.channels
+        gate_width = config.gate_width or deep[-1]
+        self.gate = head.BoundaryGate(deep[-1], gate_width) if config.gate else None
+        self.cfm = head.CascadedFusion(deep)
+        self.cim = head.CamouflageIdentification(finest)
+        self.sam = head.SimilarityAggregation()
+        self.cfm_out = nn.Conv2d(head.WIDTH, 1, 1)
+        self.sam_out = nn.Conv2d(head.WIDTH, 1, 1)
+        self.detail = head.Detail() if config.detail else None
+        self.presence = nn.Linear(2 * deep[-1], 1) if config.presence else None
+
+    def forward(self, images: Tensor) -> Outputs:
+        """Normalised images, B x 3 x H x W with sides that are multiples of 32."""
+        features = self.encoder(images)
+        # CFM's triple product and SAM's sum over pixels overflow in half precision.
+        with torch.autocast(images.device.type, enabled=False):
+            return self._decode(*(x.float() for x in features))
+
+    def _decode(self, x1: Tensor, x2: Tensor, x3: Tensor, x4: Tensor) -> Outputs:
+        gate = presence = None
+        if self.presence is not None:
+            presence = self.presence(torch.cat([x4.mean((2, 3)), x4.amax((2, 3))], 1))[:, 0]
+        if self.gate is not None:
+            x4, gate = self.gate(x4)
+        fused = self.cfm(x2, x3, x4)
+        fine = self.cim(x1)
+        halved = F.interpolate(fine, fused.shape[2:], mode="bilinear", align_corners=True)
+        context = self.sam(fused, halved)
+        z1, z2 = self.cfm_out(fused), self.sam_out(context)
+        if self.detail is None:
+            return Outputs(z1 + z2, [z1, z2], gate, presence)
+        # Each of z1 and z2 is calibrated alone, so their mean is the unbiased start.
+        refined = self.detail((z1 + z2) / 2, context, fine)
+        return Outputs(refined, [z1, z2, refined], gate, presence)

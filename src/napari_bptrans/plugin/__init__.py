@@ -1,0 +1,1 @@
+"""The napari face: the only package that imports napari, Qt or magicgui."""

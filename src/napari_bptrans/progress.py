@@ -1,0 +1,65 @@
+"""Long jobs are generators of progress records; closing the generator cancels the job."""
+
+import time
+from collections.abc import Callable, Generator
+from dataclasses import dataclass
+from typing import TypeAlias, TypeVar
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Progress:
+    """How far one stage of a job has come. A ``total`` of 0 means that it is unknown."""
+
+    stage: str
+    done: int = 0
+    total: int = 0
+    detail: str = ""
+
+
+Job: TypeAlias = Generator[Progress, None, T]
+
+
+def finish(job: Job[T], show: Callable[[Progress], object] = lambda _: None) -> T:
+    """Run a job to its end and return its result."""
+    try:
+        while True:
+            show(next(job))
+    except StopIteration as stop:
+        result: T = stop.value
+        return result
+    finally:
+        job.close()
+
+
+class Narrator:
+    """Puts progress into words, with the time left in the current stage."""
+
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+        self._clock = clock
+        self._first: Progress | None = None
+        self._since = 0.0
+
+    def describe(self, progress: Progress) -> str:
+        now = self._clock()
+        if self._first is None or self._first.stage != progress.stage:
+            self._first, self._since = progress, now
+        parts = [progress.stage]
+        if progress.total:
+            parts[0] += f": {progress.done:,} of {progress.total:,}"
+        advanced = progress.done - self._first.done
+        if advanced > 0 and progress.done < progress.total:
+            left = (progress.total - progress.done) * (now - self._since) / advanced
+            parts.append(f"{_duration(left)} left")
+        if progress.detail:
+            parts.append(progress.detail)
+        return ", ".join(parts)
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(seconds, 1):.0f} s"
+    if seconds < 90 * 60:
+        return f"{seconds / 60:.0f} min"
+    return f"{seconds / 3600:.1f} h"

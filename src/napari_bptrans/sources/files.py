@@ -1,0 +1,82 @@
+"""Which files are data, and in what order they come."""
+
+import hashlib
+import os
+import re
+from pathlib import Path
+
+from napari_bptrans.errors import SourceError
+
+TIFF_SUFFIXES = (".tif", ".tiff")
+STILL_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", *TIFF_SUFFIXES)
+VIDEO_SUFFIXES = (
+    *(".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".wmv", ".asf"),
+    *(".mpg", ".mpeg", ".vob", ".ts", ".mts", ".m2ts"),
+)
+
+
+def natural_order(path: Path) -> tuple[list[list[str | int]], str]:
+    """A sort key that puts ``frame2`` before ``frame10``."""
+    parts = [re.split(r"(\d+)", part.casefold()) for part in path.parts]
+    return [[int(p) if i % 2 else p for i, p in enumerate(part)] for part in parts], str(path)
+
+
+def walk(folder: Path) -> list[Path]:
+    """The files under a folder in natural order, less hidden ones and any dataset's masks."""
+
+    def refuse(error: OSError) -> None:
+        raise SourceError(f"Cannot list {error.filename}: {error.strerror}. Check the path.")
+
+    found = []
+    visited = set()
+    for parent, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
+        if (real := os.path.realpath(parent)) in visited:  # A second link to the same folder.
+            folders.clear()
+            continue
+        visited.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
+        if "images" in folders and "masks" in folders:
+            folders.remove("masks")
+        found += [Path(parent, name) for name in files if not name.startswith(".")]
+    return sorted(found, key=natural_order)
+
+
+def is_dataset(folder: Path) -> bool:
+    return (folder / "images").is_dir() and (folder / "masks").is_dir()
+
+
+def is_data(path: Path) -> bool:
+    """Whether a file found in a folder is meant to be read. DICOM files often have no suffix."""
+    if path.suffix.lower() in (*STILL_SUFFIXES, *VIDEO_SUFFIXES):
+        return True
+    from napari_bptrans.sources.dicom import holds_images
+
+    return holds_images(path)
+
+
+def find_inputs(path: Path) -> list[tuple[Path, Path]]:
+    """Each file of an input, with its path inside the input folder. A dataset's masks are left."""
+    if not path.exists():
+        raise SourceError(f"{path} does not exist. Check the path.")
+    if not path.is_dir():
+        return [(path, Path(path.name))]
+    root = path / "images" if is_dataset(path) else path
+    found = [(file, file.relative_to(root)) for file in walk(root) if is_data(file)]
+    if not found:
+        raise SourceError(f"{root} holds no videos, images or DICOM files. Check the path.")
+    return found
+
+
+def fingerprint(path: Path) -> str:
+    """Tells a file from a changed one, by its size and 8 MB spread over all of it."""
+    pieces, piece = 128, 65536
+    size = path.stat().st_size
+    digest = hashlib.sha256(str(size).encode())
+    with path.open("rb") as file:
+        if size <= pieces * piece:
+            digest.update(file.read())
+        else:
+            for number in range(pieces):
+                file.seek((size - piece) * number // (pieces - 1))
+                digest.update(file.read(piece))
+    return digest.hexdigest()[:32]

@@ -1,0 +1,137 @@
+"""Which frames a video holds, and where decoding can start. Made once for a file, and kept."""
+
+import itertools
+import zipfile
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import av
+import numpy as np
+
+from napari_bptrans.atomic import staged
+from napari_bptrans.errors import SourceError
+from napari_bptrans.locations import cache_folder
+from napari_bptrans.progress import Job, Progress
+from napari_bptrans.sources.files import fingerprint
+from napari_bptrans.sources.packets import Demuxer, Opener, signature
+from napari_bptrans.sources.pixels import check_size
+
+_PROBE = 8  # Frames decoded to check what the timestamps claim.
+_REORDER = 32  # No codec moves a frame further than this from its packet.
+
+
+class VideoIndex(NamedTuple):
+    """Arrays only, so that it is stored as it is.
+
+    Attributes
+    ----------
+    tags
+        For each frame, its packet's number. Empty where frames can only be counted from the start.
+    seconds
+        For each frame, its time.
+    keys
+        A row for each key frame: its index, its packet's number, time stamp and signature.
+    damage
+        One string: what is wrong with the file, if anything.
+    """
+
+    tags: np.ndarray
+    seconds: np.ndarray
+    keys: np.ndarray
+    damage: np.ndarray
+
+
+class _Survey(NamedTuple):
+    times: np.ndarray  # Of each packet, NaN where it has none.
+    shown: np.ndarray  # Numbers of the packets that an edit list does not hide.
+    keys: list[tuple[int, int, int]]
+    corrupt: bool
+    cut_short: bool
+
+
+def video_index(path: Path, opener: Opener) -> Job[VideoIndex]:
+    kept = cache_folder() / "video-index-1" / f"{fingerprint(path)}-{av.__version__}.npz"
+    with suppress(OSError, ValueError, EOFError, zipfile.BadZipFile), np.load(kept) as arrays:
+        return VideoIndex(**arrays)
+    index = yield from _build(path, opener)
+    with suppress(OSError), staged(kept) as draft:  # Without a cache, it is only made again.
+        np.savez(draft, **index._asdict())
+    return index
+
+
+def _build(path: Path, opener: Opener) -> Job[VideoIndex]:
+    with closing(Demuxer(path, opener)) as video:
+        check_size(path, video.stream.height, video.stream.width, video.stream.frames)
+        rate = float(video.stream.average_rate or video.stream.guessed_rate or 25)
+        reorders = bool(video.stream.codec_context.has_b_frames)
+        survey = yield from _survey(path, video, rate)
+    with closing(Demuxer(path, opener)) as video:
+        decoded = (-1 if f.pts is None else f.pts for f in video.decode(enumerate(video.packets())))
+        order = list(itertools.islice(decoded, _PROBE))
+        claimed = _claimed_order(survey, reorders)
+        if claimed is not None and claimed[:_PROBE].tolist() == order:
+            tags = claimed
+        else:
+            for tag in decoded:
+                order.append(tag)
+                if len(order) % 25 == 0:
+                    yield Progress(f"Counting frames of {path.name}", len(order), len(survey.times))
+            tags = np.array(order, int)
+    if not len(tags):
+        raise SourceError(f"No frame of {path} can be decoded. Copy or export the video again.")
+
+    seconds = survey.times[tags] - survey.times[tags[0]]
+    if not (np.diff(seconds, prepend=-1) > 0).all():
+        seconds = np.arange(len(tags)) / rate
+    damage = ""
+    if survey.cut_short or survey.corrupt:
+        damage = (
+            f"{path} is cut short or damaged; {len(tags):,} frames could be read. "
+            "Copy or export it again to get the rest."
+        )
+    index_of = {tag: index for index, tag in enumerate(tags.tolist())}
+    if len(index_of) < len(tags) or -1 in index_of:
+        tags, index_of = tags[:0], {}
+    keys = np.array([(index_of[key[0]], *key) for key in survey.keys if key[0] in index_of], int)
+    keys = keys.reshape(-1, 4)
+    _, which, counts = np.unique(keys[:, 3], return_inverse=True, return_counts=True)
+    return VideoIndex(tags, seconds, keys[counts[which] == 1], np.array(damage))
+
+
+def _survey(path: Path, video: Demuxer, rate: float) -> Job[_Survey]:
+    """Read every packet, and decode none."""
+    stream, tick = video.stream, float(video.stream.time_base)
+    times, shown, keys = [], [], []
+    corrupt, last = False, 0.0
+    for number, packet in enumerate(video.packets()):
+        times.append(np.nan if packet.pts is None else packet.pts * tick)
+        stamp = packet.dts if packet.dts is not None else packet.pts
+        last = max(last, ((packet.pts or stamp or 0) + (packet.duration or 0)) * tick)
+        corrupt |= packet.is_corrupt
+        if not packet.is_discard:
+            shown.append(number)
+        if packet.is_keyframe and stamp is not None:
+            keys.append((number, stamp, signature(packet)))
+        if number % 500 == 499:
+            check_size(path, 1, 1, number)
+            yield Progress(f"Indexing {path.name}", number, max(stream.frames, 0))
+    span = last - (stream.start_time or 0) * tick
+    # AVI lists dropped frames that have no packet, so the time covered counts too.
+    cut_short = max(len(times), round(span * rate)) < stream.frames - 1
+    if stated := stream.metadata.get("DURATION"):  # Matroska counts no frames.
+        with suppress(ValueError):
+            cut_short |= last < np.polyval([float(n) for n in stated.split(":")], 60) - 3 / rate
+    return _Survey(np.array(times), np.array(shown, int), keys, corrupt, cut_short)
+
+
+def _claimed_order(survey: _Survey, reorders: bool) -> np.ndarray | None:
+    """Packet numbers in display order, if the timestamps can be believed."""
+    times = survey.times[survey.shown]
+    order = np.argsort(times, kind="stable")
+    moved = np.abs(order - np.arange(len(order))).max(initial=0)
+    distinct = (np.diff(times[order]) > 0).all()
+    # A stream that reorders frames but shows no sign of it has timestamps in decoding order.
+    if survey.corrupt or survey.cut_short or not distinct or moved > _REORDER:
+        return None
+    return None if reorders and not moved else survey.shown[order]

@@ -1,0 +1,63 @@
+"""Random changes of colour and geometry to one training frame."""
+
+import functools
+import math
+
+import numpy as np
+from PIL import Image, ImageCms, ImageFilter, ImageStat
+
+from napari_bptrans.training.settings import Augmentation
+
+
+@functools.cache
+def _converter(source: str, target: str) -> ImageCms.ImageCmsTransform:
+    profiles = {"RGB": ImageCms.createProfile("sRGB"), "LAB": ImageCms.createProfile("LAB")}
+    return ImageCms.buildTransform(profiles[source], profiles[target], source, target)
+
+
+def colour_statistics(image: Image.Image) -> np.ndarray:
+    """2 x 3: the mean and the standard deviation of each 8-bit CIELAB channel."""
+    statistics = ImageStat.Stat(_converter("RGB", "LAB").apply(image.reduce(4)))
+    return np.array([statistics.mean, statistics.stddev])
+
+
+def _look_up(image: Image.Image, tables: np.ndarray) -> Image.Image:
+    # Unclipped values would wrap, and turn dark borders white.
+    return image.point(tables.round().clip(0, 255).astype(int).ravel().tolist())
+
+
+def exchange_colour(image: Image.Image, donor: np.ndarray) -> Image.Image:
+    """Give an image a donor's `colour_statistics`, as SANet does."""
+    mean, spread = colour_statistics(image)
+    tables = (np.arange(256)[:, None] - mean) * donor[1] / np.maximum(spread, 1) + donor[0]
+    lab = _look_up(_converter("RGB", "LAB").apply(image), tables.T)
+    return _converter("LAB", "RGB").apply(lab)
+
+
+def _placement(side: int, settings: Augmentation, random: np.random.Generator) -> list[float]:
+    """Pillow's affine coefficients for a random flip, turn, zoom and shift of a square."""
+    angle = random.integers(4) * math.pi / 2
+    if random.random() < settings.rotation:
+        angle += random.uniform(-math.pi / 4, math.pi / 4)
+    zoom = math.exp(random.uniform(*np.log(settings.zoom)))
+    turn = np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]])
+    matrix = turn * random.choice([-1, 1], 2) / zoom
+    centre = side / 2 * (1 + random.uniform(-1, 1, 2) * abs(1 - 1 / zoom))
+    return np.column_stack([matrix, centre - matrix @ [side / 2, side / 2]]).ravel().tolist()
+
+
+def augment(
+    image: Image.Image, mask: Image.Image, settings: Augmentation, random: np.random.Generator
+) -> tuple[Image.Image, Image.Image]:
+    """Light, blur and geometry for a square image and its mask, which move together."""
+    if settings.light:
+        gamma, gain = np.exp(random.uniform(-1, 1, 2) * settings.light * (1, 0.5))
+        image = _look_up(image, np.tile(255 * gain * np.linspace(0, 1, 256) ** gamma, 3))
+    if random.random() < settings.blur:
+        image = image.filter(ImageFilter.GaussianBlur(random.uniform(0.3, 2) * image.width / 352))
+    placement = _placement(image.width, settings, random)
+    image, mask = (
+        part.transform(part.size, Image.Transform.AFFINE, placement, Image.Resampling.BILINEAR)
+        for part in (image, mask)
+    )
+    return image, mask

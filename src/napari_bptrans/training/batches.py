@@ -1,0 +1,101 @@
+"""The batch of each training step. It follows from the seed and the step, so a run can resume."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+from torch.utils.data import Dataset
+
+from napari_bptrans.errors import BPTransError
+from napari_bptrans.masks.key_points import gate_target
+from napari_bptrans.masks.view import squash, view_of
+from napari_bptrans.model.config import ModelConfig
+from napari_bptrans.sources.dataset import Example
+from napari_bptrans.training.augment import augment, colour_statistics, exchange_colour
+from napari_bptrans.training.settings import Augmentation, TrainSettings
+
+_ORDER, _SIZE, _CHANGES = range(3)  # Independent random streams.
+
+
+class Batch(NamedTuple):
+    """Pixels B x 3 x S x S from 0 to 255, masks B x 1 x S x S, gate targets B x 1 x S/32 x S/32."""
+
+    pixels: Tensor
+    masks: Tensor
+    gate_targets: Tensor
+
+
+class Batches(Dataset[Batch | BPTransError]):
+    """``batches[step]``, drawn from examples in proportion to their weights."""
+
+    def __init__(
+        self,
+        examples: Sequence[Example],
+        weights: Sequence[float],
+        config: ModelConfig,
+        settings: TrainSettings,
+        augmentation: Augmentation,
+    ) -> None:
+        self._examples = examples
+        self._shares = np.cumsum(weights) / np.sum(weights)
+        self._config = config
+        self._settings = settings
+        self._augmentation = augmentation
+        self._repeats = len(settings.sizes) if settings.every_size else 1
+        self._donors: dict[int, np.ndarray] = {}
+        self._epoch = (-1, np.empty(0, int))
+
+    def __len__(self) -> int:
+        draws = self._settings.epochs * len(self._examples)
+        return math.ceil(draws / self._settings.batch_size) * self._repeats
+
+    def __getitem__(self, step: int) -> Batch | BPTransError:
+        """A failure is returned, since a loader's worker would bury it in a traceback."""
+        number, repeat = divmod(step, self._repeats)
+        sizes, count = self._settings.sizes, self._settings.batch_size
+        if not self._settings.every_size:
+            repeat = int(self._random(_SIZE, number).integers(len(sizes)))
+        try:
+            samples = [self._sample(number * count + slot, sizes[repeat]) for slot in range(count)]
+        except BPTransError as error:
+            return error
+        pixels, masks, targets = (torch.from_numpy(np.stack(p)) for p in zip(*samples, strict=True))
+        return Batch(pixels.permute(0, 3, 1, 2), masks[:, None] / 255, targets[:, None].float())
+
+    def _random(self, stream: int, number: int) -> np.random.Generator:
+        return np.random.default_rng([self._settings.seed, stream, number])
+
+    def _drawn(self, draw: int) -> int:
+        """Evenly spaced draws, shuffled: with equal weights, each example once an epoch."""
+        count = len(self._examples)
+        epoch, position = divmod(draw, count)
+        if self._epoch[0] != epoch:
+            random = self._random(_ORDER, epoch)
+            chosen = np.searchsorted(self._shares, (np.arange(count) + random.random()) / count)
+            self._epoch = epoch, random.permutation(chosen.clip(max=count - 1))
+        return int(self._epoch[1][position])
+
+    def _square(self, index: int, size: int) -> tuple[Image.Image, Image.Image]:
+        frame, mask = self._examples[index].read()
+        view = view_of(frame, crop=self._config.crop_to_view)
+        image = Image.fromarray(squash(frame, view, size))
+        if index not in self._donors:
+            self._donors[index] = colour_statistics(Image.fromarray(frame[view.slices]))
+        return image, Image.fromarray(squash((mask > 0) * np.uint8(255), view, size))
+
+    def _sample(self, draw: int, size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        random = self._random(_CHANGES, draw)
+        image, mask = self._square(self._drawn(draw), size)
+        if random.random() < self._augmentation.colour_exchange:
+            donor = int(np.searchsorted(self._shares[:-1], random.random()))
+            if donor not in self._donors:
+                self._square(donor, size)
+            image = exchange_colour(image, self._donors[donor])
+        image, mask = augment(image, mask, self._augmentation, random)
+        # After the geometry, so that the key points are those of what the network sees.
+        target = gate_target(np.asarray(mask) > 127, size // 32)
+        return np.asarray(image), np.asarray(mask), target

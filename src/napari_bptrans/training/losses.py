@@ -1,0 +1,48 @@
+"""Weighted IoU + BCE on each output, plus the gate's and the presence score's BCE."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from napari_bptrans.model.network import Outputs
+from napari_bptrans.training.batches import Batch
+from napari_bptrans.training.settings import TrainSettings
+
+_WINDOW = 31
+_PIXELS = (1, 2, 3)
+
+
+def boundary_weights(masks: Tensor) -> Tensor:
+    """1 far from any outline, and up to 6 where a pixel differs from its 31 x 31 surroundings."""
+    before, after = _WINDOW // 2 + 1, _WINDOW // 2
+    # Running sums give the box mean at a thirtieth of the cost of pooling.
+    sums = F.pad(masks, (before, after, before, after)).cumsum(2)
+    sums = (sums[:, :, _WINDOW:] - sums[:, :, :-_WINDOW]).cumsum(3)
+    mean = (sums[..., _WINDOW:] - sums[..., :-_WINDOW]) / _WINDOW**2
+    return 1 + 5 * (mean - masks).abs()
+
+
+def structure_loss(logits: Tensor, masks: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
+    """Each image's weighted BCE and weighted IoU loss. All three inputs are B x 1 x H x W."""
+    entropy = F.binary_cross_entropy_with_logits(logits, masks, weights, reduction="none")
+    weighted = weights * logits.sigmoid()
+    overlap = (weighted * masks).sum(_PIXELS)
+    union = weighted.sum(_PIXELS) + (weights * masks).sum(_PIXELS) - overlap
+    return entropy.sum(_PIXELS) / weights.sum(_PIXELS), 1 - (overlap + 1) / (union + 1)
+
+
+def total_loss(outputs: Outputs, batch: Batch, settings: TrainSettings) -> Tensor:
+    weights = boundary_weights(batch.masks)
+    has_polyp = (batch.masks.amax(_PIXELS) > 0.5).float()
+    terms = []
+    for coarse in outputs.supervised:
+        logits = F.interpolate(coarse.contiguous(), batch.masks.shape[2:], mode="bilinear")
+        entropy, iou = structure_loss(logits, batch.masks, weights)
+        terms.append((entropy + (iou if settings.iou_on_empty else iou * has_polyp)).mean())
+    for scores, target, weight in (
+        (outputs.gate, batch.gate_targets, settings.gate_weight),
+        (outputs.presence, has_polyp, settings.presence_weight),
+    ):
+        if scores is not None:
+            terms.append(weight * F.binary_cross_entropy_with_logits(scores, target))
+    return torch.stack(terms).sum()

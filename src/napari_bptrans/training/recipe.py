@@ -1,0 +1,112 @@
+"""Recipe files: the TOML that says which model to train, on what, and how."""
+
+import dataclasses
+import difflib
+import tomllib
+import typing
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from napari_bptrans.errors import SettingsError
+from napari_bptrans.model.config import ModelConfig
+from napari_bptrans.training.settings import Augmentation, TrainSettings, require
+
+MAX_BYTES = 1_000_000
+
+
+@dataclass(frozen=True)
+class DataPart:
+    """One dataset of a recipe.
+
+    Attributes
+    ----------
+    path
+        The dataset's folder, inside the recipe's ``data_root``.
+    share
+        Its share of the frames drawn, against the other parts' shares. 0 draws all frames alike.
+    validate
+        Subfolders (clips or centres) that are held out, and scored at the end.
+    """
+
+    path: str
+    share: float = 0.0
+    validate: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        require("share", self.share, 0, 1e6)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A whole training run.
+
+    Attributes
+    ----------
+    pretrained
+        The encoder's first weights: a hub repository, a ``.safetensors`` file, or "" for random.
+    data_root
+        The folder of the datasets, from the recipe's own folder.
+    folds
+        Above 1, cross-validate by subfolder: train this many models, each with a part held out.
+    """
+
+    data: tuple[DataPart, ...]
+    pretrained: str
+    data_root: str = "."
+    folds: int = 1
+    model: ModelConfig = field(default_factory=ModelConfig)
+    train: TrainSettings = field(default_factory=TrainSettings)
+    augment: Augmentation = field(default_factory=Augmentation)
+
+    def __post_init__(self) -> None:
+        require("The number of [[data]] tables", len(self.data), 1, 1000)
+        require("folds", self.folds, 1, 100)
+        if len({part.share > 0 for part in self.data}) > 1:
+            raise SettingsError("Give every [[data]] table a share, or none of them.")
+        if self.folds > 1 and any(part.validate for part in self.data):
+            raise SettingsError("With folds, the held-out part is chosen for you; remove validate.")
+
+
+def read_recipe(path: Path) -> Recipe:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise SettingsError(f"It is over {MAX_BYTES:,} bytes, so it is not a recipe.")
+        recipe: Recipe = _convert(Recipe, tomllib.loads(path.read_text("utf-8-sig")), "")
+    except OSError as error:
+        raise SettingsError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    except UnicodeDecodeError as error:
+        raise SettingsError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+    except tomllib.TOMLDecodeError as error:
+        raise SettingsError(f"{path} is not valid TOML: {error}. Correct that line.") from error
+    except SettingsError as error:
+        raise SettingsError(f"{path}: {error}") from error
+    return recipe
+
+
+def _convert(kind: Any, value: Any, key: str) -> Any:
+    """A TOML value as the annotated type, or an error that names its key."""
+    if dataclasses.is_dataclass(kind) and isinstance(value, dict):
+        return _from_table(kind, value, f"{key}." if key else "")
+    if typing.get_origin(kind) is tuple and isinstance(value, list):
+        item, *rest = typing.get_args(kind)
+        if rest != [...] and len(value) != len(rest) + 1:
+            raise SettingsError(f"{key} needs {len(rest) + 1} values, and has {len(value)}.")
+        return tuple(_convert(item, each, key) for each in value)
+    if type(value) is kind or (kind is float and type(value) is int):
+        return kind(value)
+    names = {int: "a whole number", float: "a number", bool: "true or false", str: "quoted text"}
+    wanted = names.get(kind, "a table" if dataclasses.is_dataclass(kind) else "a list")
+    raise SettingsError(f"{key} must be {wanted}, not {value!r}.")
+
+
+def _from_table(kind: Any, table: dict[str, Any], prefix: str) -> Any:
+    fields = {each.name: each for each in dataclasses.fields(kind)}
+    for key in table.keys() - fields.keys():
+        near = difflib.get_close_matches(key, fields, n=1)
+        advice = f"Did you mean {near[0]}?" if near else f"The keys are {', '.join(fields)}."
+        raise SettingsError(f"There is no key {prefix}{key}. {advice}")
+    for key, each in fields.items():
+        if key not in table and each.default is each.default_factory is dataclasses.MISSING:
+            raise SettingsError(f"The key {prefix}{key} is missing. Add it.")
+    return kind(**{k: _convert(fields[k].type, value, prefix + k) for k, value in table.items()})
