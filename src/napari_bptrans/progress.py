@@ -63,3 +63,8 @@ def _duration(seconds: float) -> str:
     if seconds < 90 * 60:
         return f"{seconds / 60:.0f} min"
     return f"{seconds / 3600:.1f} h"
+
+
+def count(number: int, noun: str) -> str:
+    """``1 frame``, ``1,200 frames``."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

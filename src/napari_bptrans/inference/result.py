@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from napari_bptrans.masks.appearance import Appearance, describe
 from napari_bptrans.masks.heat import Heat, correct_probabilities, sigmoid
 from napari_bptrans.masks.key_points import key_points
 from napari_bptrans.masks.polyps import number_polyps
@@ -27,6 +28,7 @@ class Result:
     labels: np.ndarray
     confidence: float
     heat: Heat
+    appearance: Appearance
     pcs: bool = False
 
     @cached_property
@@ -49,12 +51,15 @@ def confidence_of(logits: np.ndarray, presence: float) -> float:
 
 
 def make_result(
-    heat: Heat, presence: float, shape: tuple[int, int], *, threshold: float, pcs: bool
+    frame: np.ndarray, heat: Heat, presence: float, *, threshold: float, pcs: bool
 ) -> Result:
     confidence = confidence_of(heat.logits, presence)
+    shape = frame.shape[0], frame.shape[1]
     if confidence < threshold:
-        return Result(np.zeros(shape, np.uint8), confidence, heat, pcs)
-    # Only a raised sensitivity lets a frame through with no positive logit; outline its peak.
-    peak = float(heat.logits.max())
-    outlined = heat if peak > 0 else Heat(heat.logits + 1 - peak, heat.view)
-    return Result(number_polyps(outlined.mask(shape)), confidence, heat, pcs)
+        labels = np.zeros(shape, np.uint8)
+    else:
+        # Only a raised sensitivity lets a frame through with no positive logit; outline its peak.
+        peak = float(heat.logits.max())
+        outlined = heat if peak > 0 else Heat(heat.logits + 1 - peak, heat.view)
+        labels = number_polyps(outlined.mask(shape))
+    return Result(labels, confidence, heat, describe(frame, heat.view), pcs)

@@ -131,12 +131,6 @@ class Segmenter:
             raise ModelError(f"The model {self.origin} overflows on this frame. Choose another.")
         threshold = self._settings.threshold(self._config.threshold)
         return [
-            make_result(
-                Heat(logits[i], views[i]),
-                presence[i],
-                frame.shape[:2],
-                threshold=threshold,
-                pcs=self._settings.pcs,
-            )
-            for i, frame in enumerate(frames)
+            make_result(frame, Heat(cells, view), score, threshold=threshold, pcs=self._settings.pcs)
+            for frame, view, cells, score in zip(frames, views, logits, presence, strict=True)
         ]

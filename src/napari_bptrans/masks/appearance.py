@@ -1,11 +1,20 @@
 """A few numbers on how a frame looks, to tell near-copies, blur and red-out."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from napari_bptrans.masks.box import Box
 
 SKETCH_BYTES = 64
 _NEAR_COPY = 0.95
+
+
+class Appearance(NamedTuple):
+    """A frame as 8 x 8 grey pixels, and how much detail it shows, from 0 for a blank to 1."""
+
+    sketch: bytes
+    clarity: float
 
 
 def _grey(frame: np.ndarray, view: Box) -> np.ndarray:
@@ -17,12 +26,11 @@ def _grey(frame: np.ndarray, view: Box) -> np.ndarray:
     return frame[..., 1][rows[:, None], columns].astype(np.float32)
 
 
-def describe(frame: np.ndarray, view: Box) -> tuple[bytes, float]:
-    """A frame's *sketch* (8 x 8 grey pixels) and its *clarity*, from 0 for a blank to 1."""
+def describe(frame: np.ndarray, view: Box) -> Appearance:
     grey = _grey(frame, view)
     sketch = grey.reshape(8, 16, 8, 16).mean((1, 3)).astype(np.uint8)
     bends = np.abs(np.diff(grey, 2, axis=0)).mean() + np.abs(np.diff(grey, 2, axis=1)).mean()
-    return sketch.tobytes(), float(min(bends / 6, 1))
+    return Appearance(sketch.tobytes(), float(min(bends / 6, 1)))
 
 
 def directions(sketches: list[bytes]) -> np.ndarray:

@@ -41,12 +41,12 @@ class ArrayFrames(Frames):
                 "Use H x W x 3, T x H x W x 3, T x 3 x H x W, or grey frames."
             )
         self.is_still = len(self.axes) == 2
-        check_size(name, *self.frame_shape(0), len(self))
+        check_size(name, *self.frame_shape(), len(self))
 
     def __len__(self) -> int:
         return 1 if self.is_still else self._array.shape[0]
 
-    def frame_shape(self, index: int) -> tuple[int, int]:
+    def frame_shape(self) -> tuple[int, int]:
         return self._array.shape[self.axes[-2]], self._array.shape[self.axes[-1]]
 
     def _read(self, index: int) -> np.ndarray:

@@ -73,7 +73,7 @@ class DicomFrames(Frames):
     def __len__(self) -> int:
         return self._count
 
-    def frame_shape(self, index: int) -> tuple[int, int]:
+    def frame_shape(self) -> tuple[int, int]:
         return self._header.Rows, self._header.Columns
 
     def seconds(self, index: int) -> float | None:

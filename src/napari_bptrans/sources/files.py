@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 from napari_bptrans.errors import SourceError
 
@@ -54,14 +55,29 @@ def is_data(path: Path) -> bool:
     return holds_images(path)
 
 
-def find_inputs(path: Path) -> list[tuple[Path, Path]]:
-    """Each file of an input, with its path inside the input folder. A dataset's masks are left."""
+class Input(NamedTuple):
+    """A file to read, its path inside the input folder, and the name of that folder."""
+
+    path: Path
+    name: str
+    collection: str
+
+
+def folder_title(folder: Path) -> str:
+    """A folder's name. Every dataset has an ``images``, so that goes by its parent's."""
+    folder = folder.resolve()
+    return (folder.parent if folder.name == "images" else folder).name
+
+
+def find_inputs(path: Path) -> list[Input]:
+    """A file, or each file of a folder. A dataset's input folder is its ``images/``."""
     if not path.exists():
         raise SourceError(f"{path} does not exist. Check the path.")
     if not path.is_dir():
-        return [(path, Path(path.name))]
+        return [Input(path, path.name, folder_title(path.parent))]
     root = path / "images" if is_dataset(path) else path
-    found = [(file, file.relative_to(root)) for file in walk(root) if is_data(file)]
+    title = folder_title(root)
+    found = [Input(f, f.relative_to(root).as_posix(), title) for f in walk(root) if is_data(f)]
     if not found:
         raise SourceError(f"{root} holds no videos, images or DICOM files. Check the path.")
     return found
@@ -70,13 +86,16 @@ def find_inputs(path: Path) -> list[tuple[Path, Path]]:
 def fingerprint(path: Path) -> str:
     """Tells a file from a changed one, by its size and 8 MB spread over all of it."""
     pieces, piece = 128, 65536
-    size = path.stat().st_size
-    digest = hashlib.sha256(str(size).encode())
-    with path.open("rb") as file:
-        if size <= pieces * piece:
-            digest.update(file.read())
-        else:
-            for number in range(pieces):
-                file.seek((size - piece) * number // (pieces - 1))
-                digest.update(file.read(piece))
+    try:
+        size = path.stat().st_size
+        digest = hashlib.sha256(str(size).encode())
+        with path.open("rb") as file:
+            if size <= pieces * piece:
+                digest.update(file.read())
+            else:
+                for number in range(pieces):
+                    file.seek((size - piece) * number // (pieces - 1))
+                    digest.update(file.read(piece))
+    except OSError as error:
+        raise SourceError(f"Cannot read {path}: {error.strerror}. Check the file.") from error
     return digest.hexdigest()[:32]

@@ -40,9 +40,9 @@ class Frames(ABC):
     def _read(self, index: int) -> np.ndarray:
         """The upright pixels of a frame that exists, in any type."""
 
-    def frame_shape(self, index: int) -> tuple[int, int]:
-        """A frame's height and width, without decoding it where the format allows."""
-        height, width = self[index].shape[:2]
+    def frame_shape(self) -> tuple[int, int]:
+        """The first frame's height and width, which all frames of one file share."""
+        height, width = self[0].shape[:2]
         return height, width
 
     def seconds(self, index: int) -> float | None:
@@ -81,5 +81,5 @@ class Still(Frames):
     def _read(self, index: int) -> np.ndarray:
         return read_still(self.path)
 
-    def frame_shape(self, index: int) -> tuple[int, int]:
+    def frame_shape(self) -> tuple[int, int]:
         return still_shape(self.path)

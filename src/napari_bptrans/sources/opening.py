@@ -26,7 +26,7 @@ def open_frames(path: str | Path) -> Frames:
     path = Path(path).expanduser()
     if not path.is_dir():
         return open_file(path)
-    files = [file for file, _ in find_inputs(path)]
+    files = [item.path for item in find_inputs(path)]
     counts = []
     for file in files:
         with open_file(file) as frames:

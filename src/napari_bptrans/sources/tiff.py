@@ -47,6 +47,8 @@ class TiffStack(Frames):
             page for part in self._file.series if not part.keyframe.is_reduced for page in part
         ]
         self._pages.sort(key=lambda page: page.index)
+        if len({(p.keyframe.imagelength, p.keyframe.imagewidth) for p in self._pages}) > 1:
+            raise SourceError(f"The pages of {self.path} differ in size. Save one image a file.")
         count = len(self._pages) // channels
         check_size(self.path, series.keyframe.imagelength, series.keyframe.imagewidth, count)
         return channels, count
@@ -54,16 +56,15 @@ class TiffStack(Frames):
     def __len__(self) -> int:
         return self._count
 
-    def _orientation(self, index: int) -> int:
-        return int(self._pages[index * self._channels].keyframe.tags.valueof("Orientation", 1))
+    @property
+    def _orientation(self) -> int:
+        return int(self._pages[0].keyframe.tags.valueof("Orientation", 1))
 
-    def frame_shape(self, index: int) -> tuple[int, int]:
-        page = self._pages[index * self._channels].keyframe
-        shape = page.imagelength, page.imagewidth
-        return shape[::-1] if is_sideways(self._orientation(index)) else shape
+    def frame_shape(self) -> tuple[int, int]:
+        shape = self._pages[0].keyframe.imagelength, self._pages[0].keyframe.imagewidth
+        return shape[::-1] if is_sideways(self._orientation) else shape
 
     def _read(self, index: int) -> np.ndarray:
-        check_size(self.path, *self.frame_shape(index))
         pages = self._pages[index * self._channels : (index + 1) * self._channels]
         layout = pages[0].keyframe
         if layout.photometric not in _PLAIN:
@@ -73,7 +74,7 @@ class TiffStack(Frames):
         pixels = np.dstack([page.asarray() for page in pages]) if pages[1:] else pages[0].asarray()
         if layout.axes.startswith("S"):
             pixels = np.moveaxis(pixels, 0, -1)
-        return upright(pixels, self._orientation(index))
+        return upright(pixels, self._orientation)
 
     def values(self, index: int) -> np.ndarray:
         """A page's own values and channels, which a mask needs."""

@@ -45,6 +45,10 @@ class Video(Frames):
     def __len__(self) -> int:
         return len(self._index.seconds)
 
+    def frame_shape(self) -> tuple[int, int]:
+        height, width, turns = self._index.picture.tolist()
+        return (width, height) if turns % 2 else (height, width)
+
     def seconds(self, index: int) -> float:
         return float(self._index.seconds[index])
 
@@ -63,9 +67,10 @@ class Video(Frames):
             raise SourceError(
                 f"Frame {index} of {self.path} is damaged. Copy or export the video again."
             )
-        frame = self._recent[index]
-        rgb = self._converter.reformat(frame, format="rgb24").to_ndarray()
-        return np.rot90(rgb, round(frame.rotation / 90))
+        # A capture card may change resolution midway; every frame gets the size of the first.
+        height, width, turns = self._index.picture.tolist()
+        rgb = self._converter.reformat(self._recent[index], width, height, "rgb24")
+        return np.rot90(rgb.to_ndarray(), turns)
 
     def _advance_to(self, index: int) -> None:
         for position, frame in self._ahead:

@@ -32,6 +32,8 @@ class VideoIndex(NamedTuple):
         For each frame, its time.
     keys
         A row for each key frame: its index, its packet's number, time stamp and signature.
+    picture
+        The first frame's height and width as stored, and the quarter turns that set it upright.
     damage
         One string: what is wrong with the file, if anything.
     """
@@ -39,6 +41,7 @@ class VideoIndex(NamedTuple):
     tags: np.ndarray
     seconds: np.ndarray
     keys: np.ndarray
+    picture: np.ndarray
     damage: np.ndarray
 
 
@@ -67,7 +70,11 @@ def _build(path: Path, opener: Opener) -> Job[VideoIndex]:
         reorders = bool(video.stream.codec_context.has_b_frames)
         survey = yield from _survey(path, video, rate)
     with closing(Demuxer(path, opener)) as video:
-        decoded = (-1 if f.pts is None else f.pts for f in video.decode(enumerate(video.packets())))
+        frames = video.decode(enumerate(video.packets()))
+        if (first := next(frames, None)) is None:
+            raise SourceError(f"No frame of {path} can be decoded. Copy or export it again.")
+        picture = np.array([first.height, first.width, round(first.rotation / 90)])
+        decoded = (-1 if f.pts is None else f.pts for f in itertools.chain([first], frames))
         order = list(itertools.islice(decoded, _PROBE))
         claimed = _claimed_order(survey, reorders)
         if claimed is not None and claimed[:_PROBE].tolist() == order:
@@ -78,8 +85,6 @@ def _build(path: Path, opener: Opener) -> Job[VideoIndex]:
                 if len(order) % 25 == 0:
                     yield Progress(f"Counting frames of {path.name}", len(order), len(survey.times))
             tags = np.array(order, int)
-    if not len(tags):
-        raise SourceError(f"No frame of {path} can be decoded. Copy or export the video again.")
 
     seconds = survey.times[tags] - survey.times[tags[0]]
     if not (np.diff(seconds, prepend=-1) > 0).all():
@@ -96,7 +101,7 @@ def _build(path: Path, opener: Opener) -> Job[VideoIndex]:
     keys = np.array([(index_of[key[0]], *key) for key in survey.keys if key[0] in index_of], int)
     keys = keys.reshape(-1, 4)
     _, which, counts = np.unique(keys[:, 3], return_inverse=True, return_counts=True)
-    return VideoIndex(tags, seconds, keys[counts[which] == 1], np.array(damage))
+    return VideoIndex(tags, seconds, keys[counts[which] == 1], picture, np.array(damage))
 
 
 def _survey(path: Path, video: Demuxer, rate: float) -> Job[_Survey]:

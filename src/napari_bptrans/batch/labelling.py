@@ -1,0 +1,149 @@
+"""The one job behind Segment polyps, Batch label and ``bptrans segment``."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+from scipy import ndimage
+
+from napari_bptrans.batch.linking import link_labels
+from napari_bptrans.batch.predicting import Engine, LocalEngine, Piece
+from napari_bptrans.batch.settings import BatchSettings
+from napari_bptrans.inference.segmenter import Segmenter
+from napari_bptrans.masks.codec import has_polyp
+from napari_bptrans.progress import Job, Progress, count
+from napari_bptrans.project.adding import add_paths
+from napari_bptrans.project.records import Key, Prediction, Source
+from napari_bptrans.project.store import Project
+
+_COMMIT_SECONDS = 0.3
+
+Wanted = Callable[[], Iterable[tuple[Source, range]]]  # Called anew for each pass.
+
+
+@dataclass
+class Summary:
+    """What a run did. ``kept`` frames were done already, by this model or by a person."""
+
+    model: str
+    device: str
+    labelled: int = 0
+    with_polyp: int = 0
+    kept: int = 0
+    failures: list[str] = field(default_factory=list)
+
+    def __str__(self) -> str:
+        parts = [f"{count(self.labelled, 'frame')} labelled, {self.with_polyp:,} with a polyp"]
+        if self.kept:
+            parts.append(f"{self.kept:,} already done")
+        if self.failures:
+            parts.append(f"{count(len(self.failures), 'file')} could not be read in full")
+        return "; ".join(parts) + "."
+
+
+def label_paths(project: Project, paths: Sequence[Path], settings: BatchSettings) -> Job[Summary]:
+    """Label files and folders; with no paths, every source that the project has at hand."""
+    with ExitStack() as stack:
+        engine: Engine
+        if settings.workers or settings.scheduler:
+            from napari_bptrans.batch.cluster import start_cluster
+
+            engine = yield from start_cluster(settings, stack)
+        else:
+            segmenter = yield from Segmenter.loading(settings.segmenter)
+            engine = LocalEngine(segmenter, project.sources.open)
+        failures = []
+        if paths:
+            added = yield from add_paths(project, paths)
+            ids, failures = added.sources, added.failures
+            del added  # A path for every file.
+        else:
+            ids = [source.id for source in project.sources if project.sources.is_at_hand(source)]
+
+        def wanted() -> Iterator[tuple[Source, range]]:
+            return ((s, range(s.frames)) for s in map(project.sources.__getitem__, ids))
+
+        summary = yield from label_frames(project, engine, wanted, every=settings.every)
+    summary.failures[:0] = failures
+    return summary
+
+
+def label_frames(project: Project, engine: Engine, wanted: Wanted, every: int = 1) -> Job[Summary]:
+    """Predict whichever wanted frames this model has not done and no person has reviewed."""
+    summary = Summary(engine.origin, engine.where)
+    failed: dict[int, dict[int, str]] = {}
+    for source, frames in wanted():
+        summary.kept += sum(frame in frames for frame in project.frames.done(source.id, engine.origin))
+
+    def missing() -> Iterator[Piece]:
+        for source, frames in wanted():
+            done = [*project.frames.done(source.id, engine.origin), *failed.get(source.id, ())]
+            if len(todo := _missing(project, source, frames, every, done)):
+                yield Piece(source, todo)
+
+    stage = f"Segmenting on {engine.where}"
+    # Each pass over a sparse run can find detections whose surroundings need another.
+    while total := sum(len(piece.frames) for piece in missing()):
+        yield from _predict(project, engine, missing(), Progress(stage, 0, total), summary, failed)
+        if every == 1:
+            break
+        stage = f"Filling in around detections on {engine.where}"
+    for source, _ in wanted():
+        if not source.is_still:
+            yield from link_labels(project, source)
+        reasons = list(dict.fromkeys(failed.get(source.id, {}).values()))
+        if problem := source.damage or (reasons and reasons[0]):
+            more = f" {count(len(reasons), 'frame')} failed in all." if reasons[1:] else ""
+            summary.failures.append(f"{problem}{more}")
+    return summary
+
+
+def _missing(
+    project: Project, source: Source, frames: range, every: int, done: list[int]
+) -> list[int]:
+    needed = np.zeros(source.frames, bool)
+    needed[frames.start : frames.stop] = True
+    if every > 1:
+        glance = project.frames.glance(source.id)
+        found = np.zeros(source.frames, bool)
+        found[glance["frame"][glance["polyp"] & np.isin(glance["frame"], done)]] = True
+        dense = ndimage.maximum_filter1d(found, 2 * every - 1)
+        dense[::every] = True
+        needed &= dense
+    needed[done] = False
+    return np.flatnonzero(needed).tolist()
+
+
+def _predict(
+    project: Project,
+    engine: Engine,
+    pieces: Iterable[Piece],
+    start: Progress,
+    summary: Summary,
+    failed: dict[int, dict[int, str]],
+) -> Job[None]:
+    waiting: dict[Key, Prediction] = {}
+    committed = 0.0
+    source = None
+    yield start
+    try:
+        with closing(engine.predict(pieces)) as outcomes:
+            for done, (key, answer) in enumerate(outcomes, start=1):
+                if isinstance(answer, str):
+                    failed.setdefault(key.source, {})[key.frame] = answer
+                else:
+                    waiting[key] = answer
+                    summary.labelled += 1
+                    summary.with_polyp += has_polyp(answer.mask)
+                if time.monotonic() - committed > _COMMIT_SECONDS:
+                    project.frames.save_predictions(waiting)
+                    waiting, committed = {}, time.monotonic()
+                if source is None or source.id != key.source:
+                    source = project.sources[key.source]
+                place = "" if source.is_still else f" {key.frame + 1:,} of {source.frames:,}"
+                yield Progress(start.stage, done, start.total, source.name + place)
+    finally:  # A cancelled run keeps what it has.
+        project.frames.save_predictions(waiting)
