@@ -17,6 +17,6 @@ def staged(path: Path) -> Iterator[Path]:
         if draft.is_file():
             with draft.open("r+b") as file:
                 os.fsync(file.fileno())
-        elif path.is_dir():
+        if path.is_dir():
             path.rmdir()  # Only an empty folder gives way, and Windows will not rename onto it.
         draft.replace(path)

@@ -1,7 +1,9 @@
 """Long jobs are generators of progress records; closing the generator cancels the job."""
 
+import itertools
 import time
 from collections.abc import Callable, Generator
+from contextlib import closing
 from dataclasses import dataclass
 from typing import TypeAlias, TypeVar
 
@@ -19,6 +21,20 @@ class Progress:
 
 
 Job: TypeAlias = Generator[Progress, None, T]
+Steps: TypeAlias = Generator[None, None, T]  # Work that yields after each item, and counts none.
+
+
+def counted(steps: Steps[T], stage: str, total: int) -> Job[T]:
+    """Make a job of steps."""
+    with closing(steps):
+        for done in itertools.count(1):
+            try:
+                next(steps)
+            except StopIteration as stop:
+                result: T = stop.value
+                break
+            yield Progress(stage, done, total)
+    return result
 
 
 def finish(job: Job[T], show: Callable[[Progress], object] = lambda _: None) -> T:

@@ -76,7 +76,9 @@ def label_frames(project: Project, engine: Engine, wanted: Wanted, every: int = 
     summary = Summary(engine.origin, engine.where)
     failed: dict[int, dict[int, str]] = {}
     for source, frames in wanted():
-        summary.kept += sum(frame in frames for frame in project.frames.done(source.id, engine.origin))
+        summary.kept += sum(
+            frame in frames for frame in project.frames.done(source.id, engine.origin)
+        )
 
     def missing() -> Iterator[Piece]:
         for source, frames in wanted():

@@ -74,7 +74,9 @@ class LocalEngine:
             yield Outcome(keys.popleft(), _prediction(result, self.origin))
         yield from failures
 
-    def _read(self, source: Source, indices: Sequence[int]) -> Iterator[tuple[int, np.ndarray | str]]:
+    def _read(
+        self, source: Source, indices: Sequence[int]
+    ) -> Iterator[tuple[int, np.ndarray | str]]:
         try:
             frames = self.open_source(source)
         except SourceError as error:

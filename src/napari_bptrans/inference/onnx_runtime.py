@@ -43,7 +43,9 @@ class OnnxRuntime:
         self, frames: Sequence[np.ndarray], views: Sequence[Box]
     ) -> tuple[np.ndarray, np.ndarray]:
         (frame,), (view,) = frames, views
-        logits, presence = self._session.run(None, {"pixels": squash(frame, view, self._size)[None]})
+        logits, presence = self._session.run(
+            None, {"pixels": squash(frame, view, self._size)[None]}
+        )
         return logits, presence
 
 

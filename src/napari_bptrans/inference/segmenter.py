@@ -87,7 +87,9 @@ class Segmenter:
         def announce(progress: Progress) -> None:
             print(progress.stage, file=sys.stderr)
 
-        return finish(cls.loading(SegmenterSettings(str(model), device, sensitivity, pcs)), announce)
+        return finish(
+            cls.loading(SegmenterSettings(str(model), device, sensitivity, pcs)), announce
+        )
 
     @classmethod
     def loading(cls, settings: SegmenterSettings, *, threads: int = 0) -> Job[Self]:
@@ -131,6 +133,8 @@ class Segmenter:
             raise ModelError(f"The model {self.origin} overflows on this frame. Choose another.")
         threshold = self._settings.threshold(self._config.threshold)
         return [
-            make_result(frame, Heat(cells, view), score, threshold=threshold, pcs=self._settings.pcs)
+            make_result(
+                frame, Heat(cells, view), score, threshold=threshold, pcs=self._settings.pcs
+            )
             for frame, view, cells, score in zip(frames, views, logits, presence, strict=True)
         ]

@@ -79,5 +79,7 @@ class Heat:
 
 def correct_probabilities(logits: np.ndarray) -> np.ndarray:
     """SANet's PCS on one image: each logit is divided by the share of pixels with its sign."""
-    positive, negative = (max(int(side.sum()), 1) / logits.size for side in (logits > 0, logits < 0))
+    positive, negative = (
+        max(int(side.sum()), 1) / logits.size for side in (logits > 0, logits < 0)
+    )
     return np.where(logits > 0, logits / positive, logits / negative)

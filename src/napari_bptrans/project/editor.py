@@ -38,7 +38,9 @@ class Editor:
         self.reel = reel
         self._lock = threading.RLock()  # napari may slice on a thread of its own.
         self._shown: dict[int, tuple[Record, np.ndarray]] = {}
-        self._stroke: dict[int, tuple[Record, np.ndarray]] = {}  # Each frame before, and its canvas.
+        self._stroke: dict[
+            int, tuple[Record, np.ndarray]
+        ] = {}  # Each frame before, and its canvas.
         self._painted: set[int] = set()
         self._unsaved: dict[int, Review | None] = {}
         self._past: deque[Step] = deque(maxlen=_HISTORY)

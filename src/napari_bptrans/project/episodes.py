@@ -34,12 +34,18 @@ def find_episodes(glance: np.ndarray, places: np.ndarray | None = None) -> list[
     rows, places = glance[chosen], (glance["frame"] if places is None else places)[chosen]
     if not len(rows):
         return []
-    starts = np.flatnonzero(np.r_[True, (np.diff(places) > GAP + 1) | (np.diff(rows["source"]) != 0)])
+    starts = np.flatnonzero(
+        np.r_[True, (np.diff(places) > GAP + 1) | (np.diff(rows["source"]) != 0)]
+    )
     merit = rows["polyp"] + rows["confidence"] * rows["clarity"]
     waiting = np.add.reduceat(rows["state"] < State.CORRECTED, starts, dtype=int).tolist()
     polyps = np.add.reduceat(rows["polyp"], starts, dtype=int).tolist()
     numbers = places.tolist()
     return [
-        Episode(numbers[start], numbers[stop - 1], numbers[start + merit[start:stop].argmax()], *rest)
-        for start, stop, *rest in zip(starts, [*starts[1:], len(rows)], waiting, polyps, strict=True)
+        Episode(
+            numbers[start], numbers[stop - 1], numbers[start + merit[start:stop].argmax()], *rest
+        )
+        for start, stop, *rest in zip(
+            starts, [*starts[1:], len(rows)], waiting, polyps, strict=True
+        )
     ]

@@ -1,13 +1,13 @@
 """Predictions and reviews. No statement here writes both, so a model cannot touch human work."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from napari_bptrans.masks.codec import has_polyp
 from napari_bptrans.project.database import Database
-from napari_bptrans.project.records import Key, Prediction, Record, Review, State
+from napari_bptrans.project.records import TEACHING, Key, Prediction, Record, Review, State
 
 _PAGE = 256
 _END = 2**62
@@ -135,6 +135,16 @@ class FrameTable:
         )
         return [frame for (frame,) in rows]
 
+    def counts(self, states: Sequence[State]) -> np.ndarray:
+        """For each ``source`` with ``frames`` in these states: how many, and its ``content``."""
+        rows = self._database.query(
+            f"""SELECT source, count(*), substr(fingerprint, 1, 16)
+            FROM frames JOIN sources ON id = source
+            WHERE {_STATE} IN ({", ".join("?" * len(states))}) GROUP BY source""",
+            states,
+        )
+        return np.array(rows, [("source", "i8"), ("frames", "i8"), ("content", "S16")])
+
     def sketches(self, keys: Iterable[Key]) -> list[bytes]:
         sql = "SELECT sketch FROM frames WHERE source = ? AND frame = ?"
         return [self._database.value(sql, key) for key in keys]
@@ -142,8 +152,9 @@ class FrameTable:
     def teaching(self) -> list[tuple[Key, bool]]:
         """The corrected and accepted frames, each with whether it holds a polyp."""
         rows = self._database.query(
-            f"""SELECT source, frame, human_polyp FROM frames
-            WHERE human_state IN ({State.CORRECTED:d}, {State.ACCEPTED:d}) ORDER BY source, frame"""
+            """SELECT source, frame, human_polyp FROM frames
+            WHERE human_state IN (?, ?) ORDER BY source, frame""",
+            TEACHING,
         )
         return [(Key(source, frame), bool(polyp)) for source, frame, polyp in rows]
 
@@ -157,7 +168,7 @@ class FrameTable:
                     {", ".join(f"sum({_STATE} = {state:d}) AS {state}" for state in seen)}
                 FROM frames GROUP BY source
             ) ON source = id
-            GROUP BY iif(is_still, collection, id) ORDER BY min(id)"""
+            GROUP BY iif(is_still AND absolute NOT NULL, collection, id) ORDER BY min(id)"""
         )
         return [
             Tally(

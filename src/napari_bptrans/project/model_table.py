@@ -25,7 +25,9 @@ class ModelTable:
         self._folder = folder / "models"
 
     def versions(self) -> list[Version]:
-        return [Version(*row) for row in self._database.query("SELECT * FROM models ORDER BY rowid")]
+        return [
+            Version(*row) for row in self._database.query("SELECT * FROM models ORDER BY rowid")
+        ]
 
     def names(self) -> list[str]:
         return [*BUNDLED, *(version.name for version in self.versions())]

@@ -26,8 +26,10 @@ def worth(glance: np.ndarray) -> np.ndarray:
     around = (running[stop] - running[first] - polyp) / np.maximum(others, 1)
     discord = np.where(others > 0, np.abs(polyp - around), 0)
     error = 1 - (1 - glance["doubt"]) * (1 - 0.7 * discord)
-    return error * np.interp(glance["clarity"], [0.1, 0.3], [0.2, 1]) * (
-        (glance["state"] == State.PREDICTED) | (glance["state"] == State.PROPAGATED)
+    return (
+        error
+        * np.interp(glance["clarity"], [0.1, 0.3], [0.2, 1])
+        * ((glance["state"] == State.PREDICTED) | (glance["state"] == State.PROPAGATED))
     )
 
 

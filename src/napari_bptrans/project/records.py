@@ -29,6 +29,9 @@ class State(IntEnum):
         return self.name.lower()
 
 
+TEACHING = (State.CORRECTED, State.ACCEPTED)  # The only frames that training reads.
+
+
 class Key(NamedTuple):
     """A frame of a project: its source's id, and its index in that source."""
 
@@ -111,6 +114,9 @@ class Source:
     size: int
     fingerprint: str
     damage: str
+
+    def title(self, frame: int) -> str:
+        return self.name if self.is_still else f"{self.name}, frame {frame:,}"
 
     def changed(self) -> SourceError:
         return SourceError(

@@ -5,10 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
+from napari_bptrans.masks.codec import decode_mask
+from napari_bptrans.masks.overlay import thumbnail
 from napari_bptrans.project.episodes import Episode, find_episodes
 from napari_bptrans.project.frame_table import GLANCE
 from napari_bptrans.project.records import Key, Record, Source
 from napari_bptrans.project.store import Project
+from napari_bptrans.sources.frames import Frames
 from napari_bptrans.sources.joined import Joined
 
 
@@ -19,6 +22,8 @@ class Reel:
     ----------
     glance
         A `GLANCE` row for every index; `refresh` brings it up to date.
+    stamp
+        How far `glance` has followed the store.
     shape
         The height and width that hold every frame.
     """
@@ -28,9 +33,11 @@ class Reel:
         self.sources = sources
         self.shape = max(s.height for s in sources), max(s.width for s in sources)
         self.frames = self.reader()
-        self._start_of = {s.id: start for s, start in zip(sources, self.frames.starts, strict=False)}
+        self._start_of = {
+            s.id: start for s, start in zip(sources, self.frames.starts, strict=False)
+        }
         self.glance = np.zeros(len(self), GLANCE)
-        self._stamp = project.frames.stamp()
+        self.stamp = project.frames.stamp()
         for source in sources:
             self._take(project.frames.glance(source.id))
 
@@ -59,7 +66,10 @@ class Reel:
         first, last = (self.frames.locate(index)[0] for index in (indices[0], indices[-1]))
         for source in self.sources[first : last + 1]:
             start = self._start_of[source.id]
-            yield source, range(max(indices.start - start, 0), min(indices.stop - start, source.frames))
+            yield (
+                source,
+                range(max(indices.start - start, 0), min(indices.stop - start, source.frames)),
+            )
 
     def records(self, indices: range) -> Iterator[Record]:
         """One for every index, unseen frames too."""
@@ -76,13 +86,28 @@ class Reel:
     def episodes(self) -> list[Episode]:
         return find_episodes(self.glance, np.arange(len(self)))
 
+    def title(self, episode: Episode) -> str:
+        source, (_, first) = self.source(episode.first), self.key(episode.first)
+        if source.is_still:
+            return source.name
+        last = first + episode.last - episode.first
+        return f"Frame {first:,}" if first == last else f"Frames {first:,} to {last:,}"
+
+    def thumbnail(self, frames: Frames, index: int, side: int) -> np.ndarray:
+        """A small picture of a frame. A rejected detection keeps its outline."""
+        record = self.project.frames.record(self.key(index))
+        answer = record.answer if record.has_polyp else record.prediction
+        frame = frames[index]
+        labels = decode_mask(answer.mask) if answer else np.zeros(frame.shape[:2], np.uint8)
+        return thumbnail(frame, labels, side)
+
     def refresh(self) -> list[int]:
         """Take in what anyone has written since the last call. Returns the changed indices."""
         stamp = self.project.frames.stamp()
-        if stamp == self._stamp:
+        if stamp == self.stamp:
             return []
-        changed = self._take(self.project.frames.changed_since(self._stamp))
-        self._stamp = stamp
+        changed = self._take(self.project.frames.changed_since(self.stamp))
+        self.stamp = stamp
         return changed
 
     def _take(self, rows: np.ndarray) -> list[int]:

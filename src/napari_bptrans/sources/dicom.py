@@ -18,7 +18,14 @@ from napari_bptrans.sources.frames import Frames
 from napari_bptrans.sources.pixels import check_size
 from napari_bptrans.sources.stills import decoding
 
-_TAGS = ["Rows", "Columns", "NumberOfFrames", "FrameTime", "BitsStored", "PhotometricInterpretation"]
+_TAGS = [
+    "Rows",
+    "Columns",
+    "NumberOfFrames",
+    "FrameTime",
+    "BitsStored",
+    "PhotometricInterpretation",
+]
 
 
 def _header(file: IO[bytes] | Path) -> pydicom.FileDataset:

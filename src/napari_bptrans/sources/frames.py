@@ -55,7 +55,9 @@ class Frames(ABC):
     def __getitem__(self, index: SupportsIndex) -> np.ndarray:
         position = operator.index(index)
         if not -len(self) <= position < len(self):
-            raise IndexError(f"{self.path} has {len(self)} frames, so there is no frame {position}.")
+            raise IndexError(
+                f"{self.path} has {len(self)} frames, so there is no frame {position}."
+            )
         with self._lock, decoding(self.path):
             pixels = self._read(position % len(self))
         return np.ascontiguousarray(as_rgb(pixels))

@@ -105,7 +105,9 @@ class Video(Frames):
                 return False
             if number == wanted:
                 self._position = first
-                self._ahead = self._frames(video, enumerate(chain([packet], packets), wanted), first)
+                self._ahead = self._frames(
+                    video, enumerate(chain([packet], packets), wanted), first
+                )
                 return True
         return False
 

@@ -17,6 +17,7 @@ from napari_bptrans.model.config import ModelConfig
 from napari_bptrans.sources.dataset import Example
 from napari_bptrans.training.augment import augment, colour_statistics, exchange_colour
 from napari_bptrans.training.settings import Augmentation, TrainSettings
+from napari_bptrans.training.team import Team
 
 _ORDER, _SIZE, _CHANGES = range(3)  # Independent random streams.
 
@@ -30,7 +31,7 @@ class Batch(NamedTuple):
 
 
 class Batches(Dataset[Batch | BPTransError]):
-    """``batches[step]``, drawn from examples in proportion to their weights."""
+    """``batches[step]``, this process's own, drawn from examples in proportion to their weights."""
 
     def __init__(
         self,
@@ -39,7 +40,9 @@ class Batches(Dataset[Batch | BPTransError]):
         config: ModelConfig,
         settings: TrainSettings,
         augmentation: Augmentation,
+        team: Team,
     ) -> None:
+        self._team = team
         self._examples = examples
         self._shares = np.cumsum(weights) / np.sum(weights)
         self._config = config
@@ -51,7 +54,7 @@ class Batches(Dataset[Batch | BPTransError]):
 
     def __len__(self) -> int:
         draws = self._settings.epochs * len(self._examples)
-        return math.ceil(draws / self._settings.batch_size) * self._repeats
+        return math.ceil(draws / self._settings.batch_size / self._team.size) * self._repeats
 
     def __getitem__(self, step: int) -> Batch | BPTransError:
         """A failure is returned, since a loader's worker would bury it in a traceback."""
@@ -59,8 +62,9 @@ class Batches(Dataset[Batch | BPTransError]):
         sizes, count = self._settings.sizes, self._settings.batch_size
         if not self._settings.every_size:
             repeat = int(self._random(_SIZE, number).integers(len(sizes)))
+        first = (number * self._team.size + self._team.rank) * count
         try:
-            samples = [self._sample(number * count + slot, sizes[repeat]) for slot in range(count)]
+            samples = [self._sample(first + slot, sizes[repeat]) for slot in range(count)]
         except BPTransError as error:
             return error
         pixels, masks, targets = (torch.from_numpy(np.stack(p)) for p in zip(*samples, strict=True))

@@ -2,38 +2,60 @@
 
 import math
 import os
+import time
 from collections.abc import Iterator
+from contextlib import nullcontext
 from pathlib import Path
 
 import torch
 from torch import nn
+from torch.nn.parallel import DistributedDataParallel
 from torch.utils.data import DataLoader
 
 from napari_bptrans.atomic import staged
-from napari_bptrans.errors import BPTransError, SettingsError, TrainingError
+from napari_bptrans.errors import BPTransError, DeviceError, SettingsError, TrainingError
 from napari_bptrans.model.checkpoint import own_weights
 from napari_bptrans.model.network import BPTrans, normalise
 from napari_bptrans.training.batches import Batch, Batches
 from napari_bptrans.training.losses import total_loss
 from napari_bptrans.training.settings import TrainSettings
+from napari_bptrans.training.team import Team
 
 
-def rate_factor(step: int, steps: int, settings: TrainSettings) -> float:
-    """The share of the full learning rate at a step. It is set anew each time, never compounded."""
+def rate_factor(step: int, share_done: float, settings: TrainSettings) -> float:
+    """The share of the full learning rate. It is set anew at each step, never compounded."""
     rising = (step + 1) / (settings.warmup_steps + 1)
-    falling = (1 - step / steps) / settings.decay if settings.decay else 1.0
+    falling = (1 - share_done) / settings.decay if settings.decay else 1.0
     return min(rising, falling, 1.0)
 
 
 class Trainer:
-    """Trains a network in place, a step at a time. `save` and `restore` carry a run over a kill."""
+    """Trains a network in place, a step at a time. `save` and `restore` carry a run over a kill.
 
-    def __init__(self, network: BPTrans, settings: TrainSettings, device: str) -> None:
-        self.network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    With ``keep_statistics``, batch norm keeps what it learnt before, which a few frames would spoil.
+    """
+
+    def __init__(
+        self,
+        network: BPTrans,
+        settings: TrainSettings,
+        team: Team,
+        *,
+        keep_statistics: bool = False,
+    ) -> None:
+        self.network = network.to(team.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.step = 0
+        self.share_done = 0.0
         self._settings = settings
-        self._device = torch.device(device)
+        self._team = team
+        self._device = torch.device(team.device)
+        self._frames_at_once = settings.batch_size
         self._frozen = [self._part(name).requires_grad_(False) for name in settings.frozen]
+        if keep_statistics:
+            self._frozen += [part for part in network.modules() if isinstance(part, nn.BatchNorm2d)]
+        self._shared = None
+        if team.size > 1:
+            self._shared = DistributedDataParallel(network, broadcast_buffers=False)
         encoder = set(network.encoder.backbone.parameters())
         trained = [parameter for parameter in network.parameters() if parameter.requires_grad]
         self._optimiser = torch.optim.AdamW(
@@ -58,46 +80,78 @@ class Trainer:
                 "Use the module names that timm prints for it."
             ) from error
 
-    def losses(self, batches: Batches) -> Iterator[float]:
-        """Train on the batches that remain, and yield each step's loss."""
+    def losses(self, batches: Batches, seconds: float = math.inf) -> Iterator[float]:
+        """Train on the batches that remain, and yield each step's loss.
+
+        If time runs short, the schedule speeds up so that it still ends within ``seconds``.
+        """
         # On a CPU, workers would only take cores from the network.
-        workers = 0 if self._device.type == "cpu" else min((os.cpu_count() or 1) - 1, 12)
+        spare_cores = (os.cpu_count() or 1) // self._team.size - 1
         loader = DataLoader(
             batches,
             batch_size=None,
             sampler=range(self.step, len(batches)),
-            num_workers=workers,
+            num_workers=min(max(spare_cores, 0), 12) if self._mixed else 0,
             pin_memory=self._mixed,
         )
+        started = time.monotonic()
         for batch in loader:
             if isinstance(batch, BPTransError):
                 raise batch
-            factor = rate_factor(self.step, len(batches), self._settings)
-            loss = self._learn(Batch(*(t.to(self._device, non_blocking=True) for t in batch)), factor)
-            self.step += 1
-            yield loss
+            spent = self._team.agree((time.monotonic() - started) / seconds) if self.step else 0
+            self.share_done = max(self.step / len(batches), spent)
+            if self.share_done >= 1:
+                return
+            yield self._learn(Batch(*(t.to(self._device, non_blocking=True) for t in batch)))
 
-    def _learn(self, batch: Batch, factor: float) -> float:
-        torch.manual_seed(self._settings.seed << 32 | self.step)  # For stochastic depth.
+    def _learn(self, batch: Batch) -> float:
+        # For stochastic depth. Torch's generator keeps only 32 bits of a seed.
+        torch.manual_seed(
+            (self.step + 1_000_003 * (self._settings.seed + 1009 * self._team.rank)) % 2**32
+        )
         self.network.train()
         for part in self._frozen:
             part.eval()
         for group in self._optimiser.param_groups:
-            group["lr"] = group["full"] * factor
-        self._optimiser.zero_grad()
-        with torch.autocast("cuda", self._half, enabled=self._mixed):
-            outputs = self.network(normalise(batch.pixels))
-        loss = total_loss(outputs, batch, self._settings)
-        self._scaler.scale(loss).backward()
-        if not math.isfinite(value := loss.item()):
+            group["lr"] = group["full"] * rate_factor(self.step, self.share_done, self._settings)
+        while (loss := self._try_gradients(batch)) is None:
+            self._frames_at_once //= 2
+        if not math.isfinite(loss):
             raise TrainingError(
-                f"The loss is not finite at step {self.step + 1}. Lower the learning rates."
+                f"The loss is not finite at step {self.step + 1}, so no model was made. "
+                "Lower the learning rate."
             )
         self._scaler.unscale_(self._optimiser)
         nn.utils.clip_grad_value_(self.network.parameters(), self._settings.clip)
         self._scaler.step(self._optimiser)
         self._scaler.update()
-        return value
+        self.step += 1
+        return loss
+
+    def _try_gradients(self, batch: Batch) -> float | None:
+        """Sum the batch's gradients over parts that fit in memory. None asks for smaller parts."""
+        self._optimiser.zero_grad()
+        pieces = (tensor.split(self._frames_at_once) for tensor in batch)
+        parts = [Batch(*part) for part in zip(*pieces, strict=True)]
+        total = 0.0
+        try:
+            for part in parts:
+                is_last = part is parts[-1]
+                with self._shared.no_sync() if self._shared and not is_last else nullcontext():
+                    with torch.autocast("cuda", self._half, enabled=self._mixed):
+                        outputs = (self._shared or self.network)(normalise(part.pixels))
+                    share = len(part.pixels) / len(batch.pixels)
+                    loss = total_loss(outputs, part, self._settings) * share
+                    self._scaler.scale(loss).backward()
+                total += loss.item()
+        except torch.OutOfMemoryError as error:
+            if self._frames_at_once == 1:
+                raise DeviceError(
+                    f"{self._device} has no memory left to train on one frame. "
+                    "Close other programs that use it, or choose the device cpu."
+                ) from error
+            return None
+        return total
 
     def save(self, path: Path, run: str) -> None:
         """Store all that `restore` needs. ``run`` describes the settings and the data."""

@@ -1,6 +1,7 @@
 """How the loop trains. The defaults are the paper's. Importing this does not load torch."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from napari_bptrans.errors import SettingsError
 from napari_bptrans.model.config import check_input_size
@@ -91,3 +92,30 @@ class TrainSettings:
             require(name, getattr(self, name), 0, 100)
         for size in self.sizes:
             check_input_size(size)
+
+
+@dataclass(frozen=True)
+class FineTuneSettings:
+    """What the Fine-tune panel and ``bptrans finetune`` share.
+
+    Attributes
+    ----------
+    model
+        The parent; None is the project's active model.
+    minutes
+        The time budget for training. It ends sooner once it has gone over the frames often enough.
+    validate
+        A dataset to judge on, in place of frames held out of the project.
+    """
+
+    model: str | None = None
+    device: str = "auto"
+    minutes: float = 2.0
+    validate: Path | None = None
+    learning_rate: float = 2e-4
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        require("minutes", self.minutes, 0.01, 1440)
+        require("The learning rate", self.learning_rate, 1e-9, 1)
+        require("seed", self.seed, 0, 2**32 - 1)

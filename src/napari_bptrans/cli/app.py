@@ -1,0 +1,42 @@
+"""The ``bptrans`` command."""
+
+import json
+import sys
+
+import typer
+
+from napari_bptrans.cli import exchanging, labelling, learning
+from napari_bptrans.errors import BPTransError
+
+app = typer.Typer(
+    help="Label colonoscopy polyps with BP-Trans. A research tool, not a medical device.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for name, command in {
+    "open": labelling.open_viewer,
+    "segment": labelling.segment,
+    "status": labelling.status,
+    "export": exchanging.export,
+    "import": exchanging.import_dataset,
+    "report": exchanging.report,
+    "overlay": exchanging.overlay,
+    "finetune": learning.finetune,
+    "models": learning.models,
+    "evaluate": learning.evaluate,
+    "train": learning.train,
+}.items():
+    app.command(name)(command)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    try:
+        app(arguments, prog_name="bptrans")
+    except (BPTransError, OSError) as error:
+        typer.echo(f"Error: {error}", err=True)
+        if "--json" in arguments:
+            typer.echo(json.dumps({"error": str(error)}))
+        sys.exit(1)

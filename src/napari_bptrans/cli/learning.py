@@ -1,0 +1,149 @@
+"""Commands that make, score and choose models."""
+
+from dataclasses import asdict
+from pathlib import Path
+from statistics import fmean, stdev
+from typing import Annotated
+
+from typer import Argument, Option
+
+from napari_bptrans.cli import options
+from napari_bptrans.cli.console import answer, run, table
+from napari_bptrans.training.settings import FineTuneSettings
+
+_SCORE_NAMES = {
+    "frames": "Frames",
+    "dice": "Dice (EndoCV, all frames)",
+    "dice_std": "  standard deviation",
+    "jaccard": "Jaccard",
+    "precision": "Precision",
+    "recall": "Recall",
+    "f2": "F2",
+    "accuracy": "Pixel accuracy",
+    "hausdorff": "Hausdorff distance, pixels",
+    "polyp_frames": "Frames with a polyp",
+    "polyp_dice": "  Dice",
+    "missed_rate": "  share with no mask",
+    "false_alarm_rate": "Share of polyp-free frames with a mask",
+}
+
+
+def evaluate(
+    dataset: Annotated[Path, Argument(help="A folder with images/ and masks/.")],
+    model: Annotated[
+        str | None,
+        Option(metavar="M", help="fast, accurate or a checkpoint's path.", show_default="fast"),
+    ] = None,
+    project: Annotated[
+        Path | None, Option(metavar="DIR", help="Take the model from this project.")
+    ] = None,
+    device: options.Device = "auto",
+    sensitivity: options.Sensitivity = 0.5,
+    as_json: options.Json = False,
+) -> None:
+    """Score a model against a dataset's masks."""
+    from napari_bptrans.inference import evaluation
+    from napari_bptrans.inference.segmenter import Segmenter
+    from napari_bptrans.inference.settings import SegmenterSettings
+    from napari_bptrans.masks.metrics import summarise
+    from napari_bptrans.project.store import Project
+    from napari_bptrans.sources.dataset import find_pairs
+
+    pairs = find_pairs(dataset)
+    if project:
+        with Project(project) as store:
+            model = store.models.resolve(model)
+    segmenter = run(Segmenter.loading(SegmenterSettings(model or "fast", device, sensitivity)))
+    scores = asdict(summarise(run(evaluation.evaluate(segmenter, pairs))))
+    rows = table([[name, scores[key]] for key, name in _SCORE_NAMES.items()])
+    record = {"model": segmenter.origin, "device": segmenter.device} | scores
+    answer(f"{segmenter.origin} on {segmenter.device}\n{rows}", record, as_json)
+
+
+def train(
+    recipe: Annotated[Path, Argument(metavar="RECIPE.toml")],
+    data: Annotated[
+        Path | None, Option(metavar="DIR", help="In place of the recipe's data_root.")
+    ] = None,
+    out: Annotated[Path, Option(metavar="DIR", help="Where checkpoints go.")] = Path("runs"),
+    device: options.Device = "auto",
+    as_json: options.Json = False,
+) -> None:
+    """Train a model from a recipe. Run it again to resume."""
+    from napari_bptrans.training.runs import train_recipe
+
+    trained = run(train_recipe(recipe, out, data=data, device=device))
+    if not trained:  # Under torchrun, only the leader has a result.
+        return
+    scored = [(t.checkpoint, name, s) for t in trained for name, s in t.validation.items()]
+    lines = [f"Wrote {model.checkpoint}" for model in trained]
+    if scored:
+        rows = [
+            [path, name, s.frames, s.dice, s.polyp_dice, s.false_alarm_rate]
+            for path, name, s in scored
+        ]
+        lines.append(
+            table([["model", "held out", "frames", "Dice", "polyp Dice", "false alarms"], *rows])
+        )
+    if trained[1:]:
+        dice = [
+            fmean(
+                [s.dice or 0 for s in t.validation.values()],
+                [s.frames for s in t.validation.values()],
+            )
+            for t in trained
+        ]
+        lines.append(f"Dice over folds: {fmean(dice):.4f}, standard deviation {stdev(dice):.4f}")
+    answer("\n".join(lines), {"models": [asdict(model) for model in trained]}, as_json)
+
+
+def finetune(
+    project: options.ProjectFolder,
+    model: options.Model = None,
+    minutes: Annotated[float, Option(help="The time budget.")] = FineTuneSettings.minutes,
+    validate: Annotated[
+        Path | None, Option(metavar="DATASET", help="Judge on this, not on held-out frames.")
+    ] = None,
+    device: options.Device = "auto",
+    learning_rate: float = FineTuneSettings.learning_rate,
+    seed: int = 0,
+    as_json: options.Json = False,
+) -> None:
+    """Learn from corrected and accepted frames. The new model becomes active if it is ahead."""
+    from napari_bptrans.project.store import Project
+    from napari_bptrans.training.fine_tuning import fine_tune
+
+    settings = FineTuneSettings(model, device, minutes, validate, learning_rate, seed)
+    with Project(project) as store:
+        if (result := run(fine_tune(store, settings))) is None:
+            return
+    lines = [str(result)]
+    if worse := result.verdict.worse_frames:
+        lines.append(table([("got worse", "old Dice", "new Dice"), *worse[:10]]))
+    if result.active:
+        lines.append("Run 'bptrans segment' again to predict the unreviewed frames with it.")
+    record = asdict(result)
+    scores = record.pop("verdict")
+    scores["held_out_frames"] = scores.pop("frames")
+    answer("\n".join(lines), record | {"verdict": scores.pop("outcome")} | scores, as_json)
+
+
+def models(
+    project: options.ProjectFolder,
+    use: Annotated[str | None, Option(metavar="M", help="Make this the active model.")] = None,
+    as_json: options.Json = False,
+) -> None:
+    """List a project's models; switch or roll back."""
+    from napari_bptrans.model.catalogue import find_model
+    from napari_bptrans.project.store import Project
+
+    with Project(project) as store:
+        if use:
+            run(find_model(store.models.resolve(use)))
+            store.models.activate(use)
+        active, versions = store.models.active, store.models.versions()
+        notes = dict.fromkeys([*store.models.names(), active], "")
+    notes |= {v.name: f"from {v.parent}, {v.created[:10]}. {v.summary}" for v in versions}
+    rows = [["*" if name == active else "", name, note] for name, note in notes.items()]
+    record = {"active": active, "models": list(notes), "versions": [v._asdict() for v in versions]}
+    answer(table(rows), record, as_json)

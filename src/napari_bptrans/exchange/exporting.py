@@ -1,0 +1,99 @@
+"""The export job."""
+
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing, nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from napari_bptrans.errors import ProjectError
+from napari_bptrans.exchange import coco, rasters, table, yolo
+from napari_bptrans.exchange.destination import destination
+from napari_bptrans.exchange.items import Item, Items
+from napari_bptrans.exchange.settings import ExportSettings, Format
+from napari_bptrans.progress import Job, Progress, Steps, count, counted
+from napari_bptrans.project.records import TEACHING, Source, State
+from napari_bptrans.project.store import Project
+
+_WRITERS: dict[Format, Callable[[Items, Path, ExportSettings], Steps[str]]] = {
+    Format.PNG: rasters.write_png,
+    Format.TIFF: rasters.write_tiff,
+    Format.COCO: coco.write_coco,
+    Format.YOLO: yolo.write_yolo,
+    Format.CSV: table.write_csv,
+}
+_FILE_NAMES = {Format.COCO: "annotations.json", Format.CSV: "polyps.csv"}
+
+
+@dataclass(frozen=True)
+class Exported:
+    """``note`` says what the format could not hold."""
+
+    path: str
+    frames: int
+    note: str
+
+    def __str__(self) -> str:
+        return f"{count(self.frames, 'frame')} exported to {self.path}. {self.note}".strip()
+
+
+def export(
+    project: Project, out: Path, settings: ExportSettings, only: Sequence[Source] = ()
+) -> Job[Exported]:
+    """Write every frame that has a result, empty ones too; of ``only`` these sources, if given."""
+    yield Progress("Counting frames")
+    states = list(TEACHING)
+    if not settings.reviewed_only:
+        states += [State.PREDICTED, State.PROPAGATED]
+    counts = project.frames.counts(states)
+    if only:
+        counts = counts[np.isin(counts["source"], [source.id for source in only])]
+    if not len(counts):
+        kind, step = ("reviewed", "Accept") if settings.reviewed_only else ("labelled", "Segment")
+        raise ProjectError(f"{project.folder} has no {kind} frames to export. {step} some first.")
+    held_out = _held_out(counts, settings.validation_share)
+    file_name = _FILE_NAMES.get(settings.format, "")
+    if file_name and not settings.with_frames:
+        out, file_name = out / file_name if out.is_dir() else out, ""
+    total = int(counts["frames"].sum())
+    with (
+        destination(project, out, overwrite=settings.overwrite) as draft,
+        closing(_items(project, counts["source"], held_out, states, settings)) as chosen,
+    ):
+        if settings.with_frames or settings.format not in _FILE_NAMES:
+            draft.mkdir()
+        steps = _WRITERS[settings.format](chosen, draft / file_name, settings)
+        note = yield from counted(steps, "Exporting", total)
+    return Exported(str(out), total, note)
+
+
+def _held_out(counts: np.ndarray, share: float) -> np.ndarray:
+    """Whether each source validates. Copies of one file go together, in an order of their content."""
+    if not share:
+        return np.zeros(len(counts), bool)
+    contents, which = np.unique(counts["content"], return_inverse=True)
+    if len(contents) < 2:
+        raise ProjectError("A split by source needs two sources or more. Export without a split.")
+    running = np.cumsum(np.bincount(which, counts["frames"]))
+    return which <= np.abs(running[:-1] - share * running[-1]).argmin()
+
+
+def _items(
+    project: Project,
+    ids: np.ndarray,
+    held_out: np.ndarray,
+    states: list[State],
+    settings: ExportSettings,
+) -> Generator[Item, None, None]:
+    for number, validates in zip(ids, held_out, strict=True):
+        source = project.sources[int(number)]
+        split = ("val" if validates else "train") if settings.validation_share else ""
+        timed = settings.format in _FILE_NAMES and not source.is_still
+        opens = settings.with_frames or (timed and project.sources.is_at_hand(source))
+        if not opens:
+            source.check_unchanged()
+        with project.sources.open(source) if opens else nullcontext() as frames:
+            for record in project.frames.records(source.id):
+                if record.state in states:
+                    yield Item(source, record, split, frames)

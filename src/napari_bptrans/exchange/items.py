@@ -1,0 +1,72 @@
+"""The frames of an export, one at a time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from napari_bptrans.masks.codec import decode_mask
+from napari_bptrans.project.records import Record, Source
+from napari_bptrans.sources.frames import Frames
+
+
+@dataclass(frozen=True)
+class Item:
+    """A frame with a result. ``frames`` is open if pixels or times are wanted, and can be had."""
+
+    source: Source
+    record: Record
+    split: str
+    frames: Frames | None
+
+    @property
+    def index(self) -> int:
+        return self.record.key.frame
+
+    @property
+    def stem(self) -> str:
+        return self.source.stem if self.source.is_still else f"{self.source.stem}/{self.index:06d}"
+
+    @property
+    def mask(self) -> bytes:
+        assert self.record.answer is not None
+        return self.record.answer.mask
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        return decode_mask(self.mask)
+
+    def facts(self) -> dict[str, object]:
+        """What rides along with a frame in COCO and CSV."""
+        assert self.record.answer is not None
+        seconds = self.frames.seconds(self.index) if self.frames else None
+        prediction = self.record.prediction
+        facts = {
+            "source": self.source.name,
+            "frame": self.index,
+            "time": None if seconds is None else round(seconds, 4),
+            "state": str(self.record.state),
+            "model": self.record.answer.origin,
+            "confidence": round(prediction.confidence, 4) if prediction else None,
+        }
+        return facts | {"split": self.split} if self.split else facts
+
+    def pixels(self) -> np.ndarray:
+        assert self.frames is not None
+        return self.frames[self.index]
+
+    def write_frame(self, folder: Path) -> None:
+        """As upright PNG pixels, so that no tag of the original, a patient's name say, goes along."""
+        Image.fromarray(self.pixels()).save(made(folder / f"{self.stem}.png"), compress_level=1)
+
+
+Items = Iterator[Item]
+
+
+def made(path: Path) -> Path:
+    """The path, once its folder exists."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path

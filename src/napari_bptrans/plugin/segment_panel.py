@@ -1,0 +1,75 @@
+"""The Segment polyps panel."""
+
+from magicgui.widgets import SpinBox
+from napari.components import ViewerModel
+from qtpy.QtWidgets import QWidget
+
+from napari_bptrans.batch.labelling import Summary, label_frames
+from napari_bptrans.batch.predicting import LocalEngine
+from napari_bptrans.errors import SettingsError
+from napari_bptrans.inference.segmenter import Segmenter
+from napari_bptrans.inference.settings import SegmenterSettings
+from napari_bptrans.plugin.job_bar import JobBar
+from napari_bptrans.plugin.layer_chooser import LayerChooser
+from napari_bptrans.plugin.panel import ModelChooser, Panel
+from napari_bptrans.plugin.widgets import Note, button, column, row
+from napari_bptrans.progress import Job
+from napari_bptrans.project.reel import Reel
+from napari_bptrans.sources.pixels import MAX_FRAMES
+
+
+class SegmentPanel(Panel):
+    def __init__(self, napari_viewer: ViewerModel) -> None:
+        super().__init__(napari_viewer)
+        self._loaded: tuple[SegmenterSettings, Segmenter] | None = None
+        self.layers = LayerChooser(self.workspace)
+        self.models = ModelChooser(self.workspace, self.note)
+        self.first = SpinBox(max=MAX_FRAMES, tooltip="The first frame of the range.")
+        self.last = SpinBox(max=MAX_FRAMES, value=100, tooltip="The last frame of the range.")
+        self.all_button = button("Segment all frames", "Results appear as they come.", self._all)
+        self.all_button.setStyleSheet("font-weight: bold; padding: 8px;")
+        self.frame_button = button("This frame", "Segment the frame on screen.", self._this_frame)
+        self.range_button = button(
+            "Range", "Segment from the first number to the second.", self._range
+        )
+        runs = column(
+            self.all_button,
+            row(self.frame_button, self.range_button, self.first.native, self.last.native),
+        )
+        self.job = JobBar(self.workspace, "segment", runs)
+        self.job.succeeded.connect(self._suggest_review)
+        self._hint = Note("Open a video or a folder of images, then press Segment all frames.")
+        self.add(self.layers, self.models, runs, self.job, self._hint)
+        self.add(QWidget(), stretch=1)
+
+    def _all(self) -> None:
+        self._start(slice(None))
+
+    def _this_frame(self) -> None:
+        self._start(None)
+
+    def _range(self) -> None:
+        self._start(slice(self.first.value, self.last.value + 1))
+
+    def _start(self, wanted: slice | None) -> None:
+        self.note.say("")
+        with self.note.reporting():
+            annotation = self.layers.attach()
+            reel = annotation.reel
+            indices = range(len(reel))[wanted or slice(annotation.index, annotation.index + 1)]
+            if not indices:
+                raise SettingsError(f"That range is empty. Frames run from 0 to {len(reel) - 1}.")
+            self._hint.say("")
+            self.job.start(self._segment(reel, indices, self.workspace.settings))
+
+    def _segment(self, reel: Reel, indices: range, settings: SegmenterSettings) -> Job[Summary]:
+        if self._loaded is None or self._loaded[0] != settings:
+            self._loaded = settings, (yield from Segmenter.loading(settings))
+        engine = LocalEngine(self._loaded[1], reel.project.sources.open)
+        return (yield from label_frames(reel.project, engine, lambda: reel.spans(indices)))
+
+    def _suggest_review(self, summary: Summary) -> None:
+        self._hint.say(
+            f"Ran on {summary.device}. Paint on the polyps layer, or drag a key point, to correct "
+            "a mask. Go through the results in Plugins > BP-Trans > Review."
+        )

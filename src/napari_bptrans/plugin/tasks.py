@@ -1,0 +1,113 @@
+"""Runs a job off the GUI thread.
+
+napari's own workers neither report a ``RuntimeError`` nor close a cancelled generator.
+"""
+
+import logging
+import threading
+from collections import deque
+from typing import Any, TypeVar
+
+from qtpy.QtCore import QEventLoop, QObject, Qt, QTimer, Signal
+from qtpy.QtWidgets import QApplication, QLabel, QProgressDialog
+
+from napari_bptrans.errors import BPTransError
+from napari_bptrans.progress import Job, Narrator, Progress, finish
+
+T = TypeVar("T")
+
+
+class CancelledError(BPTransError):
+    """The user pressed Cancel."""
+
+
+class Task(QObject):
+    """A running job. Its signals arrive on the GUI thread, at most twenty times a second."""
+
+    progressed = Signal(list)  # The records since the last time.
+    ended = Signal()
+
+    def __init__(self, job: Job[Any]) -> None:
+        super().__init__()
+        self.result: Any = None
+        self.error: BPTransError | None = None
+        self._records: deque[Progress] = deque(maxlen=1000)
+        self._cancelled = threading.Event()
+        self._thread = threading.Thread(target=self._run, args=[job], daemon=True)
+        self._timer = QTimer(self)
+        self._timer.timeout.connect(self._poll)
+        self._timer.start(50)
+        self._thread.start()
+
+    @property
+    def is_running(self) -> bool:
+        return self._timer.isActive()
+
+    def cancel(self) -> None:
+        self._cancelled.set()
+
+    def wait(self, seconds: float | None = None) -> None:
+        self._thread.join(seconds)
+        self._poll()
+
+    def _run(self, job: Job[Any]) -> None:
+        def note(progress: Progress) -> None:
+            self._records.append(progress)
+            if self._cancelled.is_set():
+                raise CancelledError("Cancelled.")
+
+        try:
+            self.result = finish(job, note)
+        except BPTransError as error:
+            self.error = error
+        except Exception as error:
+            logging.getLogger(__name__).exception("A job failed")
+            self.error = BPTransError(
+                f"Unexpected {type(error).__name__}: {error}. Your work is saved. "
+                "Please report this, with the traceback from the terminal."
+            )
+
+    def _poll(self) -> None:
+        has_ended = not self._thread.is_alive()
+        if records := [self._records.popleft() for _ in range(len(self._records))]:
+            self.progressed.emit(records)
+        if has_ended and self.is_running:
+            self._timer.stop()
+            self.ended.emit()
+
+
+def wait_for(job: Job[T]) -> T:
+    """A job's result, for callers that cannot go on without it. The window stays alive, and a
+    job that takes a while gets a dialog with Cancel."""
+    if QApplication.instance() is None:
+        return finish(job)
+    task = Task(job)
+    task.wait(0.2)
+    if task.is_running:
+        dialog = QProgressDialog("", "Cancel", 0, 0, QApplication.activeWindow())
+        dialog.setLabel(label := QLabel("Working"))
+        label.setTextFormat(Qt.TextFormat.PlainText)
+        dialog.setWindowTitle("BP-Trans")
+        dialog.setWindowModality(Qt.WindowModality.ApplicationModal)
+        dialog.setAutoReset(False)
+        dialog.setMinimumWidth(420)
+        narrator, loop = Narrator(), QEventLoop()
+
+        def show(records: list[Progress]) -> None:
+            label.setText(narrator.describe(records[-1]))
+            dialog.setMaximum(records[-1].total)
+            dialog.setValue(records[-1].done)
+
+        task.progressed.connect(show)
+        task.ended.connect(loop.quit)
+        dialog.canceled.connect(task.cancel)
+        dialog.show()
+        while task.is_running:
+            loop.exec()
+            task.wait(0.05)
+        dialog.close()
+        dialog.deleteLater()
+    if task.error:
+        raise task.error
+    result: T = task.result
+    return result

@@ -1,0 +1,100 @@
+"""Small widgets that the panels share."""
+
+import html
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from magicgui.widgets import Container, Widget
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import (
+    QComboBox,
+    QHBoxLayout,
+    QLabel,
+    QPushButton,
+    QSizePolicy,
+    QToolButton,
+    QVBoxLayout,
+    QWidget,
+)
+
+from napari_bptrans.errors import BPTransError
+
+
+def plain_tip(text: str) -> str:
+    """Tooltips guess at markup, and a file may be called ``<b>.jpg``."""
+    return f"<qt>{html.escape(text)}</qt>"
+
+
+class Note(QLabel):
+    """Wrapped text that is never markup, and never widens the dock."""
+
+    def __init__(self, text: str = "") -> None:
+        super().__init__()
+        self.setTextFormat(Qt.TextFormat.PlainText)
+        self.setWordWrap(True)
+        policy = QSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Minimum)
+        policy.setHeightForWidth(True)
+        self.setSizePolicy(policy)
+        self.say(text)
+
+    def say(self, text: str, *, is_error: bool = False) -> None:
+        self.setText(text)
+        self.setStyleSheet("color: white; background: #b3261e; padding: 4px;" if is_error else "")
+        self.setHidden(not text)
+
+    @contextmanager
+    def reporting(self) -> Iterator[None]:
+        """Show an expected failure here, in place of a traceback."""
+        try:
+            yield
+        except BPTransError as error:
+            self.say(str(error), is_error=True)
+
+
+def button(text: str, tip: str, action: Callable[[], object]) -> QPushButton:
+    """It leaves the keyboard with the canvas, where the review keys work."""
+    made = QPushButton(text)
+    made.setToolTip(plain_tip(tip))
+    made.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    made.clicked.connect(lambda: action())
+    return made
+
+
+def row(*widgets: QWidget) -> QWidget:
+    return _boxed(QHBoxLayout(), widgets)
+
+
+def column(*widgets: QWidget) -> QWidget:
+    return _boxed(QVBoxLayout(), widgets)
+
+
+def _boxed(layout: QHBoxLayout | QVBoxLayout, widgets: tuple[QWidget, ...]) -> QWidget:
+    box = QWidget()
+    box.setLayout(layout)
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(4)
+    for widget in widgets:
+        layout.addWidget(widget)
+    return box
+
+
+def folded(title: str, content: QWidget) -> QWidget:
+    """Content that is hidden until its title is clicked."""
+    toggle = QToolButton()
+    toggle.setText(f"▸ {title}")
+    toggle.setCheckable(True)
+    toggle.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    toggle.toggled.connect(content.setVisible)
+    toggle.toggled.connect(lambda is_open: toggle.setText(f"{'▾' if is_open else '▸'} {title}"))
+    box = column(toggle, content)
+    content.hide()
+    return box
+
+
+def form(*fields: Widget) -> Container:
+    """magicgui fields with their labels. Keep it for as long as its ``native`` widget is shown."""
+    made = Container(widgets=fields)
+    made.margins = (0, 0, 0, 0)
+    for box in made.native.findChildren(QComboBox):  # A long file name must not widen the dock.
+        box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+    return made

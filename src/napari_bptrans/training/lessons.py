@@ -1,0 +1,132 @@
+"""A project's corrected and accepted frames, made ready to learn from."""
+
+import itertools
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+import numpy as np
+from PIL import Image
+
+from napari_bptrans.errors import TrainingError
+from napari_bptrans.masks.appearance import describe
+from napari_bptrans.masks.box import bounding_box
+from napari_bptrans.masks.codec import decode_mask
+from napari_bptrans.masks.view import field_of_view
+from napari_bptrans.progress import Job, Progress
+from napari_bptrans.project.records import BY_HAND, IMPORTED, TEACHING, Key, Source
+from napari_bptrans.project.store import Project
+
+MAX_FRAMES = 600  # More than a few minutes can use; it also bounds the memory.
+_SIDE = 640
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    """An example that is held in memory."""
+
+    image: np.ndarray
+    mask: np.ndarray
+
+    def read(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.image, self.mask
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson(Picture):
+    """A reviewed frame. ``by_model`` says that its mask is a prediction, accepted untouched."""
+
+    source: Source
+    frame: int
+    by_model: bool
+    sketch: bytes
+
+    @property
+    def name(self) -> str:
+        return self.source.title(self.frame)
+
+    @property
+    def identity(self) -> str:
+        """Names the frame by content, since a file's name may be a patient's."""
+        return f"{self.source.fingerprint[:12]}:{self.frame}"
+
+    @property
+    def group(self) -> str:
+        """A clip with all its copies, or a subfolder of stills."""
+        if self.source.is_still:
+            return str(PurePosixPath(self.source.collection, self.source.name).parent)
+        return self.source.fingerprint
+
+
+def choose_frames(project: Project) -> tuple[list[tuple[Key, bool]], int]:
+    """The frames to use, each with whether it holds a polyp, and how many are out of reach.
+
+    Past the limit, each source's polyp frames and empty frames get a fair, evenly spread share.
+    """
+    strata = defaultdict(list)
+    for key, has_polyp in project.frames.teaching():
+        strata[key.source, has_polyp].append(key)
+    ranked, absent = [], 0
+    for (source, has_polyp), keys in strata.items():
+        if not project.sources.is_at_hand(project.sources[source]):
+            absent += len(keys)
+            continue
+        spread = np.linspace(0, len(keys) - 1, min(len(keys), MAX_FRAMES)).round().astype(int)
+        random = np.random.default_rng(source)
+        turns = (random.permutation(len(spread)) + random.random()) * (1 if has_polyp else 2)
+        ranked += [(turn, keys[i], has_polyp) for turn, i in zip(turns, spread, strict=True)]
+    return sorted((key, has_polyp) for _, key, has_polyp in sorted(ranked)[:MAX_FRAMES]), absent
+
+
+def check_enough(chosen: list[tuple[Key, bool]], absent: int) -> None:
+    lost = f" The files or layers of {absent:,} more are missing; open them again." * bool(absent)
+    if len(chosen) < 2:
+        found = "There is only one reviewed frame" if chosen else "There are no reviewed frames"
+        raise TrainingError(f"{found} to learn from. Correct or accept a few dozen first.{lost}")
+    if not any(has_polyp for _, has_polyp in chosen):
+        raise TrainingError(
+            "No reviewed frame holds a polyp, and such frames alone would teach the model to draw "
+            f"nothing. Correct or accept some frames with a polyp too.{lost}"
+        )
+
+
+def read_lessons(project: Project, keys: list[Key]) -> Job[list[Lesson]]:
+    """Decode each frame once, in file order, since seeking in a video is slow."""
+    lessons = []
+    for number, group in itertools.groupby(keys, lambda key: key.source):
+        source = project.sources[number]
+        with project.sources.open(source) as frames:
+            for key in group:
+                yield Progress("Reading reviewed frames", len(lessons), len(keys))
+                review = project.frames.record(key).review
+                if review is None or review.state not in TEACHING:  # Undone a moment ago.
+                    continue
+                small = shrink(frames[key.frame], decode_mask(review.mask))
+                sketch = describe(small.image, field_of_view(small.image)).sketch
+                by_model = review.origin not in (BY_HAND, IMPORTED)
+                lessons.append(Lesson(small.image, small.mask, source, key.frame, by_model, sketch))
+    return lessons
+
+
+def shrink(frame: np.ndarray, mask: np.ndarray) -> Picture:
+    image = Image.fromarray(frame)
+    image.thumbnail((_SIDE, _SIDE), Image.Resampling.BILINEAR)
+    soft = Image.fromarray((mask > 0) * np.uint8(255)).resize(image.size, Image.Resampling.BILINEAR)
+    return Picture(np.asarray(image), np.asarray(soft) > 127)
+
+
+def background(lesson: Picture) -> Picture | None:
+    """The widest polyp-free square beside a polyp: a "no polyp" frame that nobody had to label."""
+    view = field_of_view(lesson.image)
+    image, mask = lesson.image[view.slices], lesson.mask[view.slices]
+    if (box := bounding_box(mask)) is None:
+        return None
+    gap = max(mask.shape) // 20
+    top, left = max(box.top - gap, 0), max(box.left - gap, 0)
+    strips = image[:top], image[box.bottom + gap :], image[:, :left], image[:, box.right + gap :]
+    strip = max(strips, key=lambda strip: min(strip.shape[:2]))
+    side = min(strip.shape[:2])
+    if side < min(mask.shape) / 3:
+        return None
+    top, left = ((length - side) // 2 for length in strip.shape[:2])
+    return Picture(strip[top : top + side, left : left + side], np.zeros((side, side), bool))
