@@ -46,7 +46,7 @@ def start_cluster(settings: BatchSettings, stack: ExitStack) -> Job["ClusterEngi
         threads = max(usable_cores() // settings.workers, 1)
         address = stack.enter_context(_local_cluster(settings.workers))
     try:
-        client = stack.enter_context(distributed.Client(address, set_as_default=False))
+        client = stack.enter_context(distributed.Client(address))
     except (OSError, ValueError, RuntimeError, TypeError) as error:
         raise DeviceError(
             f"Cannot join the scheduler at {address}: {error}. Check its address and TLS settings."
@@ -79,7 +79,7 @@ class ClusterEngine:
     def where(self) -> str:
         return count(len(self.client.nthreads()), "worker")
 
-    def predict(self, pieces: Iterable[Piece]) -> Generator[Outcome, None, None]:
+    def predict(self, pieces: Iterable[Piece]) -> Generator[Outcome | None, None, None]:
         """Keeps a few tasks a worker in flight. Dask runs a lost worker's tasks again."""
         tasks = _tasks(pieces)
         running: set[Any] = set()
@@ -91,11 +91,11 @@ class ClusterEngine:
             if not running:
                 return
             try:
-                done, running = distributed.wait(running, 5, return_when="FIRST_COMPLETED")
+                done, running = distributed.wait(running, 0.5, return_when="FIRST_COMPLETED")
                 for future in done:
                     yield from future.result()
             except TimeoutError:
-                continue
+                yield None
             except (distributed.KilledWorker, distributed.CancelledError, OSError) as error:
                 raise _lost(error) from error
 

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -123,29 +123,32 @@ def _predict(
     project: Project,
     engine: Engine,
     pieces: Iterable[Piece],
-    start: Progress,
+    progress: Progress,
     summary: Summary,
     failed: dict[int, dict[int, str]],
 ) -> Job[None]:
     waiting: dict[Key, Prediction] = {}
     committed = 0.0
     source = None
-    yield start
+    yield progress
     try:
         with closing(engine.predict(pieces)) as outcomes:
-            for done, (key, answer) in enumerate(outcomes, start=1):
-                if isinstance(answer, str):
-                    failed.setdefault(key.source, {})[key.frame] = answer
-                else:
-                    waiting[key] = answer
-                    summary.labelled += 1
-                    summary.with_polyp += has_polyp(answer.mask)
-                if time.monotonic() - committed > _COMMIT_SECONDS:
+            for outcome in outcomes:
+                if outcome is not None:
+                    key, answer = outcome
+                    if isinstance(answer, str):
+                        failed.setdefault(key.source, {})[key.frame] = answer
+                    else:
+                        waiting[key] = answer
+                        summary.labelled += 1
+                        summary.with_polyp += has_polyp(answer.mask)
+                    if source is None or source.id != key.source:
+                        source = project.sources[key.source]
+                    place = "" if source.is_still else f" {key.frame + 1:,} of {source.frames:,}"
+                    progress = replace(progress, done=progress.done + 1, detail=source.name + place)
+                if waiting and time.monotonic() - committed > _COMMIT_SECONDS:
                     project.frames.save_predictions(waiting)
                     waiting, committed = {}, time.monotonic()
-                if source is None or source.id != key.source:
-                    source = project.sources[key.source]
-                place = "" if source.is_still else f" {key.frame + 1:,} of {source.frames:,}"
-                yield Progress(start.stage, done, start.total, source.name + place)
+                yield progress
     finally:  # A cancelled run keeps what it has.
         project.frames.save_predictions(waiting)

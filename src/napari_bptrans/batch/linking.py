@@ -62,7 +62,7 @@ def _follow(mask: bytes, last_seen: dict[int, np.ndarray]) -> bytes:
         last_seen[renamed[label]] = box
     if all(old == new for old, new in renamed.items()):
         return mask
-    shape, box, crop = decode_crop(mask)
+    shape, outer, crop = decode_crop(mask)
     table = np.zeros(MAX_LABEL + 1, np.uint8)
     table[list(renamed)] = list(renamed.values())
-    return encode_crop(shape, box, table[crop])
+    return encode_crop(shape, outer, table[crop])

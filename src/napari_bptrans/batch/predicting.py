@@ -38,8 +38,8 @@ class Engine(Protocol):
     @property
     def where(self) -> str: ...
 
-    def predict(self, pieces: Iterable[Piece]) -> Generator[Outcome, None, None]:
-        """One outcome for each frame, in any order."""
+    def predict(self, pieces: Iterable[Piece]) -> Generator[Outcome | None, None, None]:
+        """One outcome for each frame, in any order; None while it waits, so that Cancel works."""
         ...
 
 

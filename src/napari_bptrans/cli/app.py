@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections.abc import Callable
 
 import typer
 
@@ -15,7 +16,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for name, command in {
+_COMMANDS: dict[str, Callable[..., None]] = {
     "open": labelling.open_viewer,
     "segment": labelling.segment,
     "status": labelling.status,
@@ -27,7 +28,8 @@ for name, command in {
     "models": learning.models,
     "evaluate": learning.evaluate,
     "train": learning.train,
-}.items():
+}
+for name, command in _COMMANDS.items():
     app.command(name)(command)
 
 

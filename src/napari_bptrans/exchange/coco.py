@@ -26,8 +26,7 @@ def _file_name(item: Item, settings: ExportSettings) -> str:
     """A still's own name, unless it is written anew or another still has that name too."""
     if settings.with_frames or not item.source.is_still or item.source.path is None:
         return f"{item.stem}.png"
-    twin = item.source.stem.rpartition("~")[0] and item.source.stem not in item.source.name
-    return f"{item.stem}{item.source.path.suffix}" if twin else item.source.name
+    return f"{item.stem}{item.source.path.suffix}" if item.is_namesake else item.source.name
 
 
 def _annotations(item: Item) -> list[dict[str, object]]:

@@ -69,7 +69,7 @@ def export(
 
 
 def _held_out(counts: np.ndarray, share: float) -> np.ndarray:
-    """Whether each source validates. Copies of one file go together, in an order of their content."""
+    """Whether each source validates. They go in order of content, so copies stay together."""
     if not share:
         return np.zeros(len(counts), bool)
     contents, which = np.unique(counts["content"], return_inverse=True)
@@ -93,7 +93,8 @@ def _items(
         opens = settings.with_frames or (timed and project.sources.is_at_hand(source))
         if not opens:
             source.check_unchanged()
+        is_namesake = project.sources.named(source.name)[0].id != source.id
         with project.sources.open(source) if opens else nullcontext() as frames:
             for record in project.frames.records(source.id):
                 if record.state in states:
-                    yield Item(source, record, split, frames)
+                    yield Item(source, record, split, frames, is_namesake)

@@ -52,7 +52,7 @@ def import_masks(project: Project, path: Path, images: Path | None = None) -> Jo
     yield Progress(f"Looking through {path.name}")
     result = Imported()
     if files := find_coco(path):
-        entries = []
+        entries: list[_Entry] = []
         for file in files:
             entries += _coco_entries(project, CocoFile(file, images), result.failures)
     else:

@@ -21,6 +21,7 @@ class Item:
     record: Record
     split: str
     frames: Frames | None
+    is_namesake: bool  # An earlier source has the same name.
 
     @property
     def index(self) -> int:
@@ -59,7 +60,7 @@ class Item:
         return self.frames[self.index]
 
     def write_frame(self, folder: Path) -> None:
-        """As upright PNG pixels, so that no tag of the original, a patient's name say, goes along."""
+        """As bare pixels, so that no tag of the original, such as a patient's name, goes along."""
         Image.fromarray(self.pixels()).save(made(folder / f"{self.stem}.png"), compress_level=1)
 
 

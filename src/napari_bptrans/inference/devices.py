@@ -1,6 +1,7 @@
 """Chooses where the network runs. A device that was asked for is never swapped for another."""
 
 import ctypes
+import logging
 import re
 import sys
 from pathlib import Path
@@ -22,7 +23,7 @@ def resolve_device(name: str) -> str:
     if wanted not in present:
         raise DeviceError(
             f"The device {name} is not available: torch {torch.__version__} finds only "
-            f"{', '.join(present)}. Choose one of those, or install the driver and a matching torch."
+            f"{', '.join(present)}. Choose one of those, or install a driver and a torch for it."
         )
     return wanted
 
@@ -36,3 +37,14 @@ def _has_gpu_driver() -> bool:
     except OSError:
         return False
     return True
+
+
+def shun_triton() -> None:
+    """Call before loading a network in a process that may have a window.
+
+    torchvision imports triton if it can, and triton's own LLVM crashes a process in which Mesa's
+    OpenGL driver has already published another. Nothing here needs triton.
+    """
+    if sys.platform == "linux" and hasattr(ctypes.CDLL(None), "LLVMContextCreate"):
+        sys.modules.setdefault("triton", None)  # type: ignore[arg-type]
+        logging.getLogger("torch.utils.flop_counter").setLevel(logging.ERROR)

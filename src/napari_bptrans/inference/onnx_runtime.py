@@ -2,6 +2,7 @@
 
 import logging
 import os
+import threading
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
@@ -18,6 +19,7 @@ from napari_bptrans.progress import Job, Progress
 
 _GRAPHS = "onnx-1"  # Raise the number when the same weights would export to another graph.
 _KEPT = 8
+_EXPORTING = threading.Lock()  # torch's exporter changes global state.
 
 
 class OnnxRuntime:
@@ -79,7 +81,7 @@ def _export(model: ModelFile) -> bytes:
     merge_adapters(network)
     pixels = torch.zeros(1, model.config.size, model.config.size, 3, dtype=torch.uint8)
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore"), torch.no_grad():
+    with _EXPORTING, warnings.catch_warnings(action="ignore"), torch.no_grad():
         program = torch.onnx.export(
             Predictor(network).eval(), (pixels,), input_names=["pixels"], verbose=False
         )

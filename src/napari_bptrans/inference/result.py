@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.special import expit
 
 from napari_bptrans.masks.appearance import Appearance, describe
-from napari_bptrans.masks.heat import Heat, correct_probabilities, sigmoid
+from napari_bptrans.masks.heat import Heat, correct_probabilities
 from napari_bptrans.masks.key_points import key_points
 from napari_bptrans.masks.polyps import number_polyps
 
@@ -41,13 +42,13 @@ class Result:
         """H x W float32 for each pixel, never stretched; sharpened if PCS was asked for."""
         logits = np.full(self.labels.shape, _OUTSIDE, np.float32)
         logits[self.heat.view.slices] = self.heat.enlarged(self.heat.view)
-        return sigmoid(correct_probabilities(logits) if self.pcs else logits)
+        return expit(correct_probabilities(logits) if self.pcs else logits)
 
 
 def confidence_of(logits: np.ndarray, presence: float) -> float:
     """``presence`` is the presence score's logit, or NaN where the network has none."""
     peak = logits.max()
-    return float(sigmoid(peak if np.isnan(presence) else np.minimum(peak, presence)))
+    return float(expit(peak if np.isnan(presence) else np.minimum(peak, presence)))
 
 
 def make_result(

@@ -13,7 +13,7 @@ from typing import Protocol, Self
 import numpy as np
 
 from napari_bptrans.errors import ModelError
-from napari_bptrans.inference.devices import resolve_device
+from napari_bptrans.inference.devices import resolve_device, shun_triton
 from napari_bptrans.inference.onnx_runtime import load_onnx
 from napari_bptrans.inference.result import Result, make_result
 from napari_bptrans.inference.settings import SegmenterSettings
@@ -94,6 +94,7 @@ class Segmenter:
     @classmethod
     def loading(cls, settings: SegmenterSettings, *, threads: int = 0) -> Job[Self]:
         """`load` as a job, which reports a download or the one-off export for the CPU."""
+        shun_triton()
         settings = replace(settings, device=resolve_device(settings.device))
         model = yield from find_model(settings.model)
         runtime: Runtime

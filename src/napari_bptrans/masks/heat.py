@@ -8,17 +8,13 @@ from typing import Self
 
 import numpy as np
 from PIL import Image
-from scipy import ndimage
+from scipy import ndimage, special
 
 from napari_bptrans.masks.box import Box, bounding_box
 
 _HEADER = struct.Struct("<6I")  # The view, then the logits' height and width.
 _STEPS = 4  # Stored logits are whole quarters from -6 to 6.
 _LIMIT = 6
-
-
-def sigmoid(logits: np.ndarray) -> np.ndarray:
-    return 0.5 + 0.5 * np.tanh(logits / 2)
 
 
 @dataclass(frozen=True)
@@ -55,7 +51,7 @@ class Heat:
     def expected_dice(self) -> float:
         """The Dice that the mask would score if each cell's probability were true."""
         # Training on IoU leaves logits overconfident, so they are halved.
-        chances = sigmoid(self.logits / 2) * (self.logits > -_LIMIT)
+        chances = special.expit(self.logits / 2) * (self.logits > -_LIMIT)
         drawn = self.logits > 0
         return float(2 * chances[drawn].sum() / max(drawn.sum() + chances.sum(), 1e-9))
 

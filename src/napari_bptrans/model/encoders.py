@@ -1,5 +1,6 @@
 """Encoders: each turns images into four feature maps, at strides 4, 8, 16 and 32."""
 
+from collections.abc import Callable
 from typing import Any
 
 import timm
@@ -11,13 +12,15 @@ from torch.nn import functional as F
 from napari_bptrans.errors import ModelError
 from napari_bptrans.model.config import ModelConfig
 
+_create: Callable[..., Any] = timm.create_model  # Its models have more than nn.Module declares.
+
 
 class PyramidEncoder(nn.Module):
     """A timm model that has the four scales itself."""
 
     def __init__(self, name: str, drop_path: float) -> None:
         super().__init__()
-        self.backbone: Any = timm.create_model(
+        self.backbone = _create(
             name, features_only=True, out_indices=(-4, -3, -2, -1), drop_path_rate=drop_path
         )
         if self.backbone.feature_info.reduction() != [4, 8, 16, 32]:
@@ -53,7 +56,7 @@ class ViTEncoder(nn.Module):
 
     def __init__(self, config: ModelConfig, drop_path: float) -> None:
         super().__init__()
-        self.backbone: Any = timm.create_model(
+        self.backbone = _create(
             config.encoder, num_classes=0, dynamic_img_size=True, drop_path_rate=drop_path
         )
         depth = len(self.backbone.blocks)

@@ -60,7 +60,7 @@ class Annotation(QObject):
         )
         labels.brush_size = max(max(self.reel.shape) // 40, 4)
         # napari's history knows pixels, but not states, marks or replaced predictions.
-        labels.undo, labels.redo = self.undo, self.redo  # type: ignore[method-assign]
+        labels.undo, labels.redo = self.undo, self.redo
         labels.events.paint.connect(self._end_stroke)
         labels.mouse_drag_callbacks.insert(0, lambda *_: self._end_stroke())
         labels.events.n_edit_dimensions.connect(self._keep_to_one_frame)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from magicgui.types import FileDialogMode
 from magicgui.widgets import CheckBox, ComboBox, FileEdit, FloatSpinBox, LineEdit, SpinBox
 from napari.components import ViewerModel
 from qtpy.QtWidgets import QFileDialog, QLabel, QWidget
@@ -27,7 +28,7 @@ _FILE_SUFFIXES = {Format.COCO: ".json", Format.CSV: ".csv"}
 class BatchPanel(Panel):
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)
-        self.folder = FileEdit(label="Folder", mode="d", nullable=True)
+        self.folder = FileEdit(label="Folder", mode=FileDialogMode.EXISTING_DIRECTORY, nullable=True)
         self.folder.choose_btn.text = "Choose…"
         self.folder.line_edit.native.setPlaceholderText("All of this project")
         self.every = SpinBox(label="Every n-th frame", min=1, max=1000, value=1)
@@ -81,7 +82,7 @@ class BatchPanel(Panel):
         self.note.say("")
         with self.note.reporting():
             paths = [Path(text)] if (text := self.folder.line_edit.value.strip()) else []
-            if not (paths or next(iter(self.workspace.project.sources), None)):
+            if not paths and not any(self.workspace.project.sources):
                 raise SettingsError("Choose the folder of videos and images to label.")
             settings = BatchSettings(
                 self.workspace.settings, self.every.value, self.workers.value, self.scheduler.value

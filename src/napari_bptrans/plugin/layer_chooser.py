@@ -38,6 +38,6 @@ class LayerChooser(QWidget):
 
     def attach(self) -> Annotation:
         self.image.reset_choices()
-        if self.image.value is None:
+        if not self.image.choices:
             raise SourceError("There is no image yet. Press Open…, or drop a video on the window.")
         return self._workspace.attach(self.image.value)

@@ -26,7 +26,7 @@ class Panel(QScrollArea):
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.setMinimumWidth(330)
+        self.setMinimumWidth(365)
         self.setWidget(content := QWidget())
         self._layout = QVBoxLayout(content)
         self._layout.setContentsMargins(6, 4, 6, 4)
@@ -43,7 +43,7 @@ class Panel(QScrollArea):
 
     def _show_project(self) -> None:
         folder, problem = self.workspace.project.folder, self.workspace.autosave.problem
-        path = self.fontMetrics().elidedText(str(folder), Qt.TextElideMode.ElideLeft, 180)
+        path = self.fontMetrics().elidedText(str(folder), Qt.TextElideMode.ElideLeft, 210)
         self.saved.say(problem or f"Saved in {path}", is_error=bool(problem))
         self.saved.setToolTip(plain_tip(f"Every edit is saved at once in {folder}"))
 

@@ -35,5 +35,5 @@ def in_colour(viewer: ViewerModel, layer: Image, frames: ArrayFrames) -> Image:
     stack = FrameStack(frames, frames.frame_shape(), has_time=not frames.is_still)
     position = viewer.layers.index(layer)
     viewer.layers.remove(layer)
-    viewer.layers.insert(position, view := Image(stack, rgb=True, name=layer.name, **kept))
+    viewer.layers.insert(position, view := Image(stack, **stack.display(layer.name), **kept))
     return view

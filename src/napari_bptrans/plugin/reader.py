@@ -40,7 +40,7 @@ def read(path: str | list[str]) -> list[LayerData]:
     stack, problems = wait_for(_stack(paths))
     warn_of(problems)
     name = folder_title(paths[0]) if paths[0].is_dir() else paths[0].name
-    return [(stack, {"name": name, "rgb": True, "contrast_limits": (0, 255)}, "image")]
+    return [(stack, stack.display(name), "image")]
 
 
 def _stack(paths: list[Path]) -> Job[tuple[FrameStack, list[str]]]:

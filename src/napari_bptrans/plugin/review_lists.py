@@ -9,6 +9,7 @@ from qtpy.QtWidgets import QListWidget
 
 from napari_bptrans.errors import BPTransError
 from napari_bptrans.plugin.tasks import Task
+from napari_bptrans.plugin.widgets import Listing, picture
 from napari_bptrans.plugin.workspace import Workspace
 from napari_bptrans.progress import Job, Progress
 from napari_bptrans.project.episodes import Episode
@@ -19,26 +20,6 @@ from napari_bptrans.project.reel import Reel
 _ICON = QSize(70, 56)
 _REFRESH_MS = 400
 _ICONS_KEPT = 500
-
-
-class Listing(QListWidget):
-    """A list that leaves the keyboard with the canvas, and keeps its place when it is refilled."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.setMinimumHeight(60)
-        self._texts: list[str] = []
-
-    def fill(self, texts: list[str]) -> None:
-        while self.count() > len(texts):
-            self.takeItem(self.count() - 1)
-        for number, (old, new) in enumerate(zip(self._texts, texts, strict=False)):
-            if old != new and (item := self.item(number)):
-                item.setText(new)
-        self.addItems(texts[self.count() :])
-        self._texts = texts
 
 
 class _Following(Listing):
@@ -83,7 +64,7 @@ class EpisodeList(_Following):
     def refresh(self) -> None:
         current = self._workspace.current
         if current is None or current.reel is not self._reel:
-            self._reel, self._stamp, self._icons = current and current.reel, -1, {}
+            self._reel, self._stamp, self._icons = current.reel if current else None, -1, {}
         if current is None:
             self.episodes = []
             self.fill([])
@@ -118,10 +99,9 @@ class EpisodeList(_Following):
             if len(self._icons) > _ICONS_KEPT:
                 self._icons.clear()
             for index, pixels in pictures.items():
-                height, width, _ = pixels.shape
-                image = QImage(pixels.data, width, height, 3 * width, QImage.Format.Format_RGB888)
-                self._icons[index] = QIcon(QPixmap.fromImage(image))
-                self._icons[index].addPixmap(QPixmap.fromImage(image), QIcon.Mode.Selected)
+                pixmap = QPixmap.fromImage(picture(pixels))
+                self._icons[index] = QIcon(pixmap)
+                self._icons[index].addPixmap(pixmap, QIcon.Mode.Selected)  # Not tinted.
         self.refresh()
 
 

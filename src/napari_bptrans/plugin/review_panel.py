@@ -5,15 +5,16 @@ from functools import partial
 from typing import Any
 
 from napari.components import ViewerModel
+from napari.layers import Image
 from qtpy.QtCore import QEvent, Qt
 from qtpy.QtWidgets import QLabel, QPushButton, QTabWidget
 
 from napari_bptrans.plugin.layer_chooser import LayerChooser
 from napari_bptrans.plugin.panel import Panel
 from napari_bptrans.plugin.review_actions import ReviewActions
-from napari_bptrans.plugin.review_lists import EpisodeList, Listing, SourceList
+from napari_bptrans.plugin.review_lists import EpisodeList, SourceList
 from napari_bptrans.plugin.timeline_bar import TimelineBar
-from napari_bptrans.plugin.widgets import Note, button, column, row
+from napari_bptrans.plugin.widgets import Listing, Note, button, column, row
 from napari_bptrans.project.records import Key
 from napari_bptrans.project.timeline import STATE_COLOURS
 
@@ -28,7 +29,7 @@ class ReviewPanel(Panel):
         self.attach_button = button(
             "Review this layer",
             "Show the masks that the project has for it.",
-            partial(self._do, self.layers.attach),
+            partial(self._do, self._attach),
         )
         self._empty = column(self.layers, self.attach_button)
         self.state = Note()
@@ -45,8 +46,7 @@ class ReviewPanel(Panel):
         self.tabs.addTab(column(self.episodes, moves, verdicts), "Episodes")
         self.tabs.addTab(column(self.queue, row(keys["Q"], rank)), "Queue")
         self.tabs.addTab(self.sources, "Sources")
-        for widget in (self.tabs, self.tabs.tabBar()):
-            widget.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.tabs.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.add(self._empty, self.state, column(self.timeline, self._nearby), _legend())
         self.add(column(*(row(keys[a], keys[b]) for a, b in ("KN", "UH", "GW"))))
         self.add(self.tabs, stretch=1)
@@ -59,6 +59,7 @@ class ReviewPanel(Panel):
         self.review.said.connect(self.note.say)
         self.review.queue_changed.connect(self._show_queue)
         self.workspace.view_changed.connect(self._show_frame)
+        self.workspace.layers_changed.connect(self._show_frame)
         self.workspace.project_changed.connect(self.review.forget_other_project)
         self.timeline.clicked.connect(self._go_to)
         self._nearby.clicked.connect(self._go_to)
@@ -94,13 +95,20 @@ class ReviewPanel(Panel):
             self._bind_keys(self.parent() is not None)
         return super().event(event)
 
+    def _attach(self) -> None:
+        position, annotation = self.workspace.project.position, self.layers.attach()
+        if position and (index := annotation.reel.index(position)) is not None:
+            annotation.go_to(index)
+
     def _go_to(self, index: int) -> None:
         if self.workspace.current:
             self.workspace.current.go_to(index)
 
     def _show_frame(self) -> None:
         current = self.workspace.current
-        self._empty.setVisible(current is None)
+        selected = self.workspace.viewer.layers.selection.active
+        is_other = isinstance(selected, Image) and selected is not (current and current.image)
+        self._empty.setVisible(current is None or is_other)
         self.timeline.setVisible(current is not None)
         self._nearby.setVisible(current is not None and len(current.reel) > 4 * _NEARBY)
         title = "Cancel range" if self.review.has_range else "Start range"
@@ -121,8 +129,8 @@ class ReviewPanel(Panel):
 
 def _legend() -> QLabel:
     entries = (
-        f'<span style="color: rgb({r}, {g}, {b})">{"■" if alpha == 255 else "□"}</span>&nbsp;{state}'
-        for state, (r, g, b, alpha) in STATE_COLOURS.items()
+        f'<span style="color: rgb({r}, {g}, {b})">{"■" if a == 255 else "□"}</span>&nbsp;{state}'
+        for state, (r, g, b, a) in STATE_COLOURS.items()
     )
     legend = QLabel(f"<small>{' '.join(entries)}</small>")
     legend.setWordWrap(True)

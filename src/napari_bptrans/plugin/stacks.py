@@ -79,10 +79,6 @@ class _Stack:
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(self[...], dtype)
 
-    def __deepcopy__(self, memo: object) -> Any:
-        """A duplicated layer gets its own pixels if they fit, and else shares these."""
-        return self[...] if self.size <= _MAX_BYTES else self
-
 
 def _leave_volume_view() -> bool:
     """If the viewer shows time as a direction in space, turn it back and say so.
@@ -106,7 +102,7 @@ def _leave_volume_view() -> bool:
 class FrameStack(_Stack):
     """T x H x W x 3. Smaller frames lie in the top left corner, so their coordinates hold.
 
-    ``inputs`` are the files that it shows, where it was not opened from a project.
+    ``inputs`` are the files that it shows; an array has none.
     """
 
     def __init__(
@@ -121,6 +117,14 @@ class FrameStack(_Stack):
         self.frames = frames
         self.inputs = inputs
         self._complaint = ""
+
+    def __deepcopy__(self, memo: object) -> "FrameStack":
+        return self  # It cannot be changed, so a duplicated layer may share it.
+
+    def display(self, name: str) -> dict[str, Any]:
+        """The arguments of its image layer."""
+        axes = ("frame", "y", "x")[not self.has_time :]
+        return {"name": name, "rgb": True, "contrast_limits": (0, 255), "axis_labels": axes}
 
     def _frame(self, index: int) -> np.ndarray:
         try:
@@ -145,6 +149,10 @@ class MaskStack(_Stack):
 
     def _frame(self, index: int) -> np.ndarray:
         return self.editor.labels(index)
+
+    def __deepcopy__(self, memo: object) -> Any:
+        """A duplicated layer gets its own pixels if they fit, and else shares these."""
+        return self[...] if self.size <= _MAX_BYTES else self
 
     def __setitem__(self, key: Any, value: Any) -> None:
         time, rest = self._split(key)

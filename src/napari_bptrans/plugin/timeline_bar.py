@@ -7,6 +7,7 @@ from qtpy.QtCore import QRectF, Signal
 from qtpy.QtGui import QColor, QImage, QPainter
 from qtpy.QtWidgets import QWidget
 
+from napari_bptrans.plugin.widgets import picture
 from napari_bptrans.project.timeline import timeline
 
 
@@ -41,7 +42,7 @@ class TimelineBar(QWidget):
             return
         width, height = self.width(), self.height()
         pixels = timeline(self._glance[self._shown.start : self._shown.stop], width, height)
-        painter.drawImage(0, 0, QImage(pixels.data, width, height, QImage.Format.Format_RGBA8888))
+        painter.drawImage(0, 0, picture(pixels))
         scale = width / len(self._shown)
         left = min((self._chosen.start - self._shown.start) * scale, width - 2)
         marker = QRectF(left, 0, max(len(self._chosen) * scale - 1, 1), height - 1)

@@ -8,12 +8,12 @@ from qtpy.QtCore import QTimer
 
 from napari_bptrans.batch.labelling import label_paths
 from napari_bptrans.batch.settings import BatchSettings
+from napari_bptrans.inference.devices import shun_triton
 from napari_bptrans.plugin.job_bar import JobBar
 from napari_bptrans.plugin.learning_plot import LearningPlot
 from napari_bptrans.plugin.panel import Panel
-from napari_bptrans.plugin.review_lists import Listing
 from napari_bptrans.plugin.tasks import Task
-from napari_bptrans.plugin.widgets import Note, button, form, plain_tip, row
+from napari_bptrans.plugin.widgets import Listing, Note, button, form, plain_tip, row
 from napari_bptrans.progress import Job, Progress, count
 from napari_bptrans.project.store import Project
 from napari_bptrans.training.lessons import check_enough, choose_frames
@@ -131,14 +131,15 @@ def _material(project: Project) -> Job[str]:
     check_enough(chosen, absent)
     polyps, sources = sum(has_polyp for _, has_polyp in chosen), {key.source for key, _ in chosen}
     text = (
-        f"{count(len(chosen), 'reviewed frame')} from {count(len(sources), 'file')}: {polyps:,} with "
-        "a polyp. About a quarter are held out to judge the result."
+        f"{count(len(chosen), 'reviewed frame')} from {count(len(sources), 'file')}: {polyps:,} "
+        "with a polyp. About a quarter are held out to judge the result."
     )
     return text + f" {absent:,} more are left out, since their source is missing." * bool(absent)
 
 
 def _fine_tune(project: Project, settings: FineTuneSettings) -> Job[Any]:
     yield Progress("Loading torch")
+    shun_triton()
     from napari_bptrans.training.fine_tuning import fine_tune  # Seconds, so not on the GUI thread.
 
     return (yield from fine_tune(project, settings))

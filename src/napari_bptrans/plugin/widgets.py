@@ -4,12 +4,15 @@ import html
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+import numpy as np
 from magicgui.widgets import Container, Widget
 from qtpy.QtCore import Qt
+from qtpy.QtGui import QImage
 from qtpy.QtWidgets import (
     QComboBox,
     QHBoxLayout,
     QLabel,
+    QListWidget,
     QPushButton,
     QSizePolicy,
     QToolButton,
@@ -49,6 +52,26 @@ class Note(QLabel):
             yield
         except BPTransError as error:
             self.say(str(error), is_error=True)
+
+
+class Listing(QListWidget):
+    """A list that leaves the keyboard with the canvas, and keeps its place when it is refilled."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setMinimumHeight(60)
+        self._texts: list[str] = []
+
+    def fill(self, texts: list[str]) -> None:
+        while self.count() > len(texts):
+            self.takeItem(self.count() - 1)
+        for number, (old, new) in enumerate(zip(self._texts, texts, strict=False)):
+            if old != new and (item := self.item(number)):
+                item.setText(new)
+        self.addItems(texts[self.count() :])
+        self._texts = texts
 
 
 def button(text: str, tip: str, action: Callable[[], object]) -> QPushButton:
@@ -98,3 +121,11 @@ def form(*fields: Widget) -> Container:
     for box in made.native.findChildren(QComboBox):  # A long file name must not widen the dock.
         box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
     return made
+
+
+def picture(pixels: np.ndarray) -> QImage:
+    """From H x W x 3 or 4 bytes."""
+    height, width, channels = pixels.shape
+    layout = QImage.Format.Format_RGB888 if channels == 3 else QImage.Format.Format_RGBA8888
+    content = pixels.tobytes()
+    return QImage(content, width, height, channels * width, layout).copy()

@@ -27,6 +27,7 @@ from napari_bptrans.project.adding import add_array, add_inputs, add_paths
 from napari_bptrans.project.records import Key, Source
 from napari_bptrans.project.reel import Reel
 from napari_bptrans.project.store import Project, project_folder
+from napari_bptrans.sources.files import Input
 
 _TICK_MS = 250
 _WORKSPACES: "weakref.WeakKeyDictionary[ViewerModel, Workspace]" = weakref.WeakKeyDictionary()
@@ -130,9 +131,11 @@ class Workspace(QObject):
             reel = wait_for(self._opened_reel(self.project.sources[key.source]))
             self._remove_browsed()
             first = reel.sources[0]
-            stack = FrameStack(reel.frames, reel.shape, has_time=len(reel) > 1)
+            inputs = [Input(s.path, s.name, s.collection) for s in reel.sources if s.path]
+            frames = reel.frames if inputs else self.project.sources.open(first)
+            stack = FrameStack(frames, reel.shape, has_time=len(reel) > 1, inputs=inputs)
             name = first.collection if first.is_still and stack.has_time else first.name
-            self._browsed = Image(stack, rgb=True, name=name, contrast_limits=(0, 255))
+            self._browsed = Image(stack, **stack.display(name))
             self.viewer.layers.append(self._browsed)
             annotation = self._annotate(self._browsed, reel)
             self.viewer.reset_view()

@@ -45,11 +45,11 @@ def add_paths(project: Project, paths: Iterable[Path]) -> Job[Added]:
 def add_inputs(project: Project, inputs: Sequence[Input]) -> Job[Added]:
     added = Added()
     for start in range(0, len(inputs), _BATCH):
-        drafts = {}
+        drafts: dict[Path, Source] = {}
         for done, item in enumerate(inputs[start : start + _BATCH], start):
             yield Progress("Reading files", done, len(inputs))
             try:
-                drafts[item.path] = yield from _identify(project, item)
+                drafts.setdefault(item.path, (yield from _identify(project, item)))
             except SourceError as error:
                 added.failures.append(str(error))
         if not all(draft.id for draft in drafts.values()):

@@ -25,6 +25,7 @@ CREATE TABLE sources (
 );
 CREATE INDEX sources_by_relative ON sources (relative);
 CREATE INDEX sources_by_absolute ON sources (absolute);
+CREATE INDEX sources_by_name ON sources (name);
 CREATE INDEX sources_by_fingerprint ON sources (fingerprint);
 CREATE TABLE frames (
     source INTEGER NOT NULL REFERENCES sources, frame INTEGER NOT NULL,

@@ -1,4 +1,4 @@
-"""A person's edits to a reel: strokes and marks, one undo history, and saving that can be retried."""
+"""A person's edits to a reel: strokes and marks, with one undo history, saved with retries."""
 
 import threading
 from collections import deque

@@ -10,7 +10,7 @@ GAP = 15  # A detection may lapse for this many frames, about half a second, wit
 
 
 class Episode(NamedTuple):
-    """Frames ``first`` to ``last``. ``best`` shows it well, and ``waiting`` are not yet reviewed."""
+    """Frames ``first`` to ``last``. ``best`` shows it well; ``waiting`` are not reviewed."""
 
     first: int
     last: int

@@ -49,7 +49,7 @@ def _upsert(columns: str) -> str:
     count = columns.count(",") + 1
     excluded = ", ".join(f"excluded.{name.strip()}" for name in columns.split(","))
     return f"""INSERT INTO frames (source, frame, {columns}) VALUES (?, ?{", ?" * count})
-        ON CONFLICT DO UPDATE SET ({columns}) = ({excluded})"""
+        ON CONFLICT (source, frame) DO UPDATE SET ({columns}) = ({excluded})"""
 
 
 def _record(row: Any) -> Record:
@@ -161,14 +161,16 @@ class FrameTable:
     def tallies(self) -> list[Tally]:
         seen = [state for state in State if state != State.UNSEEN]
         rows = self._database.query(
-            f"""SELECT iif(is_still, collection, name), min(id), is_still, sum(sources.frames),
+            f"""SELECT CASE WHEN is_still THEN collection ELSE name END,
+                min(id), is_still, sum(sources.frames),
                 total(polyps), {", ".join(f"total({state})" for state in seen)}
             FROM sources LEFT JOIN (
                 SELECT source, sum({_POLYP}) AS polyps,
                     {", ".join(f"sum({_STATE} = {state:d}) AS {state}" for state in seen)}
                 FROM frames GROUP BY source
             ) ON source = id
-            GROUP BY iif(is_still AND absolute NOT NULL, collection, id) ORDER BY min(id)"""
+            GROUP BY CASE WHEN is_still AND absolute NOT NULL THEN collection ELSE id END
+            ORDER BY min(id)"""
         )
         return [
             Tally(

@@ -68,7 +68,9 @@ class SourceTable:
         return self._select("fingerprint = ?", fingerprint)
 
     def named(self, name: str) -> list[Source]:
-        return self._select("stem_key = ?", _stem_key(name)) or self._select("name = ?", name)
+        return self._select("name = ? ORDER BY id", name) or self._select(
+            "stem_key = ?", _stem_key(name)
+        )
 
     def stacked_with(self, source: Source) -> list[Source]:
         """What browses together with a source: a clip alone, or all stills of a collection."""

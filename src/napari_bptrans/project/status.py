@@ -11,7 +11,8 @@ _PROBLEMS_LISTED = 50
 def project_status(project: Project) -> dict[str, Any]:
     """Counts for the project and for each clip or folder of stills. No file is opened."""
     tallies = project.frames.tallies()
-    count, problems = 0, []
+    count = 0
+    problems: list[str] = []
     for source in project.sources:
         count += 1
         if source.path is None or len(problems) == _PROBLEMS_LISTED:

@@ -29,7 +29,7 @@ _TAGS = [
 
 
 def _header(file: IO[bytes] | Path) -> pydicom.FileDataset:
-    return pydicom.dcmread(file, stop_before_pixels=True, specific_tags=list(_TAGS))  # type: ignore[arg-type]
+    return pydicom.dcmread(file, stop_before_pixels=True, specific_tags=list(_TAGS))
 
 
 def holds_images(path: Path) -> bool:

@@ -23,7 +23,9 @@ class Demuxer:
         try:
             # A playlist named like a video must not make FFmpeg open other files or hosts.
             self.container: Any = av.open(
-                self._file, "r", {"protocol_whitelist": "none"}, metadata_errors="ignore"
+                self._file,
+                container_options={"protocol_whitelist": "none"},
+                metadata_errors="ignore",
             )
             if not self.container.streams.video:
                 raise SourceError(f"{name} holds no video stream. Choose another file.")

@@ -8,13 +8,16 @@ MAX_PIXELS = 80_000_000  # A frame; 8K video has 33 million.
 MAX_FRAMES = 5_000_000  # A source; ten hours at 60 a second are 2.2 million.
 
 
+def too_large(name: object) -> SourceError:
+    return SourceError(
+        f"{name} is above the limit of {MAX_PIXELS:,} pixels a frame. Scale it down first."
+    )
+
+
 def check_size(name: object, height: int, width: int, frames: int = 1) -> None:
     """Refuse a source past the stated limits, before any of it is decoded."""
     if height * width > MAX_PIXELS:
-        raise SourceError(
-            f"{name} is {width} x {height}, above the limit of {MAX_PIXELS:,} pixels a frame. "
-            "Scale it down first."
-        )
+        raise too_large(name)
     if frames > MAX_FRAMES:
         raise SourceError(f"{name} has over {MAX_FRAMES:,} frames, the limit. Split it first.")
 

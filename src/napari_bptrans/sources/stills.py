@@ -8,7 +8,7 @@ import numpy as np
 from PIL import ExifTags, Image
 
 from napari_bptrans.errors import BPTransError, SourceError
-from napari_bptrans.sources.pixels import check_size, is_sideways, upright
+from napari_bptrans.sources.pixels import check_size, is_sideways, too_large, upright
 
 
 @contextmanager
@@ -18,6 +18,8 @@ def decoding(path: Path) -> Iterator[None]:
         yield
     except BPTransError:
         raise
+    except Image.DecompressionBombError as error:
+        raise too_large(path) from error
     except Exception as error:
         cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
         raise SourceError(

@@ -2,6 +2,7 @@
 
 import math
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import tifffile
@@ -43,7 +44,7 @@ class TiffStack(Frames):
                 f"{self.path} does not list all of its pages. Save it as BigTIFF or OME-TIFF."
             )
         # Each of several series is more frames, but a smaller copy of a page is a preview.
-        self._pages = [
+        self._pages: list[Any] = [
             page for part in self._file.series if not part.keyframe.is_reduced for page in part
         ]
         self._pages.sort(key=lambda page: page.index)

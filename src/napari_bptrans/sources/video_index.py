@@ -106,7 +106,7 @@ def _build(path: Path, opener: Opener) -> Job[VideoIndex]:
 
 def _survey(path: Path, video: Demuxer, rate: float) -> Job[_Survey]:
     """Read every packet, and decode none."""
-    stream, tick = video.stream, float(video.stream.time_base)
+    stream, tick = video.stream, float(video.stream.time_base or 0)
     times, shown, keys = [], [], []
     corrupt, last = False, 0.0
     for number, packet in enumerate(video.packets()):
@@ -126,7 +126,8 @@ def _survey(path: Path, video: Demuxer, rate: float) -> Job[_Survey]:
     cut_short = max(len(times), round(span * rate)) < stream.frames - 1
     if stated := stream.metadata.get("DURATION"):  # Matroska counts no frames.
         with suppress(ValueError):
-            cut_short |= last < np.polyval([float(n) for n in stated.split(":")], 60) - 3 / rate
+            hours, minutes, seconds = map(float, stated.split(":"))
+            cut_short |= last < 3600 * hours + 60 * minutes + seconds - 3 / rate
     return _Survey(np.array(times), np.array(shown, int), keys, corrupt, cut_short)
 
 

@@ -114,7 +114,7 @@ def fine_tune(project: Project, settings: FineTuneSettings) -> Job[FineTuned | N
 
 def _dataset_exam(dataset: Path) -> Job[_Exam]:
     pairs = find_pairs(dataset)
-    sketches = []
+    sketches: list[bytes] = []
     for pair in pairs:
         yield Progress("Reading the validation set", len(sketches), len(pairs))
         image, _ = pair.read()

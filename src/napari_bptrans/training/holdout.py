@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Hashable, Sequence
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
+from scipy import sparse
 
 from napari_bptrans.masks.appearance import directions, near_copies
 from napari_bptrans.training.lessons import Lesson
@@ -18,7 +18,9 @@ APART = 25  # Frames of one clip that are closer than this are neighbours.
 def scenes(sketches: list[bytes]) -> np.ndarray:
     """A number for each frame, which near-copies share."""
     looks = directions(sketches)
-    return connected_components(near_copies(looks, looks))[1]
+    blocks = np.array_split(looks, len(looks) // 500 + 1)  # A validation set can be large.
+    pairs = sparse.vstack([sparse.csr_array(near_copies(block, looks)) for block in blocks])
+    return sparse.csgraph.connected_components(pairs)[1]
 
 
 def hold_out(
@@ -42,8 +44,8 @@ def hold_out(
     copied = near_copies(*(directions([lesson.sketch for lesson in side]) for side in (held, kept)))
     fair = [
         lesson
-        for lesson, is_copy in zip(held, copied.any(axis=1), strict=True)
-        if not is_copy and lesson.identity not in learnt
+        for lesson, copies in zip(held, copied, strict=True)
+        if not copies.any() and lesson.identity not in learnt
     ]
     return (kept, fair) if fair else (list(lessons), [])
 

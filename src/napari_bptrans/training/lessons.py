@@ -92,7 +92,7 @@ def check_enough(chosen: list[tuple[Key, bool]], absent: int) -> None:
 
 def read_lessons(project: Project, keys: list[Key]) -> Job[list[Lesson]]:
     """Decode each frame once, in file order, since seeking in a video is slow."""
-    lessons = []
+    lessons: list[Lesson] = []
     for number, group in itertools.groupby(keys, lambda key: key.source):
         source = project.sources[number]
         with project.sources.open(source) as frames:

@@ -32,7 +32,7 @@ def rate_factor(step: int, share_done: float, settings: TrainSettings) -> float:
 class Trainer:
     """Trains a network in place, a step at a time. `save` and `restore` carry a run over a kill.
 
-    With ``keep_statistics``, batch norm keeps what it learnt before, which a few frames would spoil.
+    With ``keep_statistics``, batch norm keeps its statistics, which a few frames would spoil.
     """
 
     def __init__(

@@ -1,0 +1,132 @@
+"""Makes the files, masks and models that tests need."""
+
+import functools
+from fractions import Fraction
+
+import av
+import numpy as np
+import torch
+from hypothesis import strategies as st
+from hypothesis.extra import numpy as arrays
+from PIL import Image
+
+from napari_bptrans.masks.codec import decode_mask, encode_mask
+from napari_bptrans.model.catalogue import Provenance
+from napari_bptrans.model.checkpoint import save_checkpoint
+from napari_bptrans.model.config import ModelConfig
+from napari_bptrans.model.network import BPTrans
+from napari_bptrans.progress import finish
+from napari_bptrans.project.adding import add_paths
+from napari_bptrans.project.records import BY_HAND, Key, Prediction, Review, State
+from napari_bptrans.sources.synthetic import synthetic_frame
+
+TINY = ModelConfig("mobilenetv3_small_050", 64, gate_width=8, detail=True, presence=True)
+
+label_images = arrays.arrays(
+    np.uint8,
+    st.tuples(st.integers(1, 24), st.integers(1, 24)),
+    elements=st.sampled_from([0, 0, 1, 1, 2, 7, 255]),
+    fill=st.sampled_from([0, 0, 1]),
+)
+
+
+@functools.cache
+def synthetic(index):
+    frame, mask = synthetic_frame(index)
+    return np.ascontiguousarray(frame[::2, ::2]), mask[::2, ::2]
+
+
+def disc(shape, centre, radius):
+    y, x = np.ogrid[: shape[0], : shape[1]]
+    return np.hypot(y - centre[0], x - centre[1]) <= radius
+
+
+def awkward_masks(shape=(40, 56)):
+    """A ring, a polyp in two parts beside another, one pixel, a mask at the border, and none."""
+    masks = np.zeros((5, *shape), np.uint8)
+    masks[0] = disc(shape, (20, 25), 14) & ~disc(shape, (20, 25), 6)
+    masks[1, 2:9, 3:10] = masks[1, 20:30, 30:45] = 1
+    masks[1, 30:38, 2:12] = 3
+    masks[2, 17, 23] = 1
+    masks[3, :9, -12:] = 1
+    return masks
+
+
+def dice(a, b):
+    return 2 * ((a > 0) & (b > 0)).sum() / ((a > 0).sum() + (b > 0).sum())
+
+
+def noise(seed, shape=(40, 56)):
+    return np.random.default_rng(seed).integers(0, 256, (*shape, 3), np.uint8)
+
+
+def write_image(path, pixels, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(pixels).save(path, **options)
+    return path
+
+
+def write_dataset(folder, examples):
+    """``examples`` maps a name to an image and a mask."""
+    for name, (image, mask) in examples.items():
+        write_image(folder / "images" / f"{name}.png", image)
+        write_image(folder / "masks" / f"{name}.png", (mask > 0) * np.uint8(255))
+    return folder
+
+
+def write_video(path, frames, codec="libx264", options=None, *, times=None, prepare=None, **muxer):
+    """``times`` are in milliseconds; ``prepare`` may change the stream before it opens."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with av.open(str(path), "w", **muxer) as video:
+        stream = video.add_stream(codec, 25, options or {"crf": "14"})
+        stream.height, stream.width = frames[0].shape[:2]
+        stream.bit_rate = 0 if codec == "libx264" else 2_000_000
+        if times:
+            stream.time_base = stream.codec_context.time_base = Fraction(1, 1000)
+        if prepare:
+            prepare(stream)
+        for index, pixels in enumerate(frames):
+            frame = av.VideoFrame.from_ndarray(pixels)
+            if times:
+                frame.pts, frame.time_base = times[index], Fraction(1, 1000)
+            video.mux(stream.encode(frame))
+        video.mux(stream.encode())
+    return path
+
+
+def write_tiny_model(path, seed=0):
+    torch.manual_seed(seed)
+    save_checkpoint(BPTrans(TINY), path, Provenance())
+    return path
+
+
+def add(project, *paths):
+    added = finish(add_paths(project, paths))
+    assert not added.failures
+    return [project.sources[number] for number in added.sources]
+
+
+def prediction(labels, origin="model@0", *, confidence=0.9, doubt=0.1, clarity=1.0, look=0):
+    sketch = np.random.default_rng(look).bytes(64)
+    mask = encode_mask(labels)
+    return Prediction(State.PREDICTED, origin, mask, confidence, doubt, clarity, sketch, None)
+
+
+def review(labels, state=State.CORRECTED, origin=BY_HAND):
+    return Review(state, origin, encode_mask(labels))
+
+
+def stored(project, source, frame=0):
+    """A frame's state and mask."""
+    record = project.frames.record(Key(source, frame))
+    return record.state, decode_mask(record.answer.mask) if record.answer else None
+
+
+def answers(project):
+    """Every mask of a project, by source name and frame."""
+    return {
+        (source.name, record.key.frame): record.answer.mask
+        for source in project.sources
+        for record in project.frames.records(source.id)
+        if record.answer
+    }

@@ -1,0 +1,215 @@
+"""The real window, with real mouse and key events. These need a display, such as Xvfb."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from making import answers, dice, stored, write_video
+from napari.layers import Labels, Points
+from PIL import Image
+from qtpy.QtCore import QPoint, Qt
+from qtpy.QtGui import QAction
+from qtpy.QtWidgets import QOpenGLWidget
+
+from napari_bptrans import BPTransError
+from napari_bptrans.plugin.launch import PANELS, furnish
+from napari_bptrans.plugin.workspace import Workspace
+from napari_bptrans.project.records import State
+from napari_bptrans.sources.dataset import find_pairs
+
+LEFT, SHIFT, CONTROL = (
+    Qt.MouseButton.LeftButton,
+    Qt.KeyboardModifier.ShiftModifier,
+    Qt.KeyboardModifier.ControlModifier,
+)
+
+
+def from_menu(viewer, name):
+    menu = viewer.window.plugins_menu
+    menu.aboutToShow.emit()
+    (ours,) = (action.menu() for action in menu.actions() if action.text() == "BP-Trans")
+    assert sorted(action.text() for action in ours.actions()) == sorted(PANELS)
+    next(
+        action for action in ours.findChildren(QAction) + ours.actions() if action.text() == name
+    ).trigger()
+    return viewer.window.dock_widgets[f"{name} (BP-Trans)"]
+
+
+def canvas_of(viewer):
+    return viewer.window._qt_window.findChild(QOpenGLWidget)
+
+
+def drag(qtbot, viewer, *points):
+    """Press, move and release the mouse over these y, x of the image."""
+    canvas, camera = canvas_of(viewer), viewer.scene.camera
+    middle = np.array([canvas.height(), canvas.width()]) / 2
+    spots = [
+        QPoint(
+            *((np.array(p) - camera.center[1:]) * camera.zoom + middle).round().astype(int)[::-1]
+        )
+        for p in points
+    ]
+    qtbot.mousePress(canvas, LEFT, pos=spots[0])
+    for spot in spots[1:]:
+        qtbot.wait(40)
+        qtbot.mouseMove(canvas, spot)
+    qtbot.wait(40)
+    qtbot.mouseRelease(canvas, LEFT, pos=spots[-1])
+
+
+def test_real_frames_from_the_plugins_menu_to_paint_and_undo(
+    window, qtbot, run, real_data, tmp_path
+):
+    pairs = [pair.read() for pair in find_pairs(real_data / "data/test/kvasir")[:6]]
+    frames, masks = (
+        [np.asarray(Image.fromarray(x).resize((480, 400))) for x in side]
+        for side in zip(*pairs, strict=True)
+    )
+    viewer = window()
+    viewer.open(write_video(tmp_path / "real.mp4", frames), plugin="napari-bptrans")
+    panel = from_menu(viewer, "Segment polyps")
+    assert "6 frames labelled" in run(panel.all_button, panel.job)
+    (labels,) = (layer for layer in viewer.layers if isinstance(layer, Labels))
+    (points,) = (layer for layer in viewer.layers if isinstance(layer, Points))
+    assert np.median([dice(labels.data[i], masks[i]) for i in range(6)]) > 0.85
+    viewer.dims.set_point(0, 2)
+    qtbot.waitUntil(lambda: len(points.data) >= 8 and points.data[0, 0] == 2)
+    before, project = labels.data[2], Workspace.of(viewer).project
+
+    labels.mode, labels.selected_label = "paint", 2
+    drag(qtbot, viewer, (40, 60), (40, 100), (40, 140))
+    assert (labels.data[2, 40, 60:140] == 2).all()
+    qtbot.waitUntil(lambda: stored(project, 1, 2)[0] == State.CORRECTED, timeout=1000)
+    qtbot.keyClick(canvas_of(viewer), "Z", CONTROL)
+    assert np.array_equal(labels.data[2], before)
+    assert stored(project, 1, 2)[0] == State.PREDICTED
+
+
+def test_what_was_on_screen_is_there_after_reopening(window, qtbot, run, clip, tmp_path):
+    viewer = window()
+    furnish(viewer, clip, tmp_path / "work")
+    space = Workspace.of(viewer)
+    panel = viewer.window.add_plugin_dock_widget("napari-bptrans", "Segment polyps")[1]
+    run(panel.all_button, panel.job)
+    current, canvas = space.current, canvas_of(viewer)
+    labels, points = current.labels, current.handles.points
+    predicted = labels.data[:]
+
+    qtbot.keyClick(canvas, "W")
+    for index in (3, 4):
+        current.go_to(index)
+        drag(qtbot, viewer, (30, 60), (30, 100))
+    current.go_to(9)
+    labels.undo()
+    assert (current.index, current.editor.record(4).state) == (4, State.PREDICTED)
+    assert labels.data[3, 30, 80]
+    assert np.array_equal(labels.data[4], predicted[4])
+
+    current.go_to(5)
+    qtbot.keyClick(canvas, "W")
+    qtbot.waitUntil(lambda: len(points.data) > 0 and points.data[0, 0] == 5)
+    shown = points.data.copy()
+    y, x = shown[shown[:, 1].argmin(), 1:].astype(int)
+    drag(qtbot, viewer, (y, x), (y - 8, x), (y - 15, x))
+    assert labels.data[5, y - 12, x]
+    qtbot.keyClick(canvas, "Z", CONTROL)
+    qtbot.waitUntil(lambda: np.array_equal(points.data, shown))
+    assert np.array_equal(labels.data[5], predicted[5])
+    qtbot.keyClick(canvas, "Z", CONTROL | SHIFT)
+    qtbot.waitUntil(lambda: bool(points.data[:, 1].min() < y - 12))
+
+    current.go_to(6)
+    labels.fill((6, *np.argwhere(predicted[6])[99]), 0)
+    current.go_to(5)
+    qtbot.wait(600)
+    on_screen, handles = labels.data[:], points.data.copy()
+    states = current.reel.glance["state"].tolist()
+    assert [i for i, state in enumerate(states) if state == State.CORRECTED] == [3, 5, 6]
+
+    second = window()
+    second.open(tmp_path / "work", plugin="napari-bptrans")
+    again = Workspace.of(second).current
+    assert (again.index, again.reel.glance["state"].tolist()) == (5, states)
+    assert np.array_equal(again.labels.data[:], on_screen)
+    qtbot.waitUntil(lambda: np.array_equal(again.handles.points.data, handles))
+
+
+def test_the_sample_is_segmented_and_reviewed_with_the_keys_alone(window, qtbot):
+    viewer = window()
+    furnish(viewer, None, None)
+    space, canvas = Workspace.of(viewer), canvas_of(viewer)
+    qtbot.waitUntil(lambda: not space.tasks["segment"].is_running, timeout=120_000)
+    current = space.current
+    states = current.reel.glance["state"]
+
+    def press(*keys):
+        for key in keys:
+            qtbot.keyClick(canvas, *key if isinstance(key, tuple) else [key])
+
+    current.go_to(0)
+    press("U", "N", "K")
+    assert (current.index, states[:4].tolist()) == (3, [5, 4, 4, 1])
+    press("G", Qt.Key.Key_Left, Qt.Key.Key_Left, Qt.Key.Key_Left, "H")
+    assert (states == State.PREDICTED).all()
+    press(("Z", CONTROL), "J")
+    assert states[:4].tolist() == [5, 4, 4, 1]
+    assert 12 <= current.index < 48
+    assert viewer.canvas.overlays.text.text.startswith(f"Frame {current.index}: predicted")
+    press(("K", SHIFT))
+    assert (states[12:48] == State.ACCEPTED).all()
+    press(("Z", CONTROL), ("N", SHIFT))
+    assert not current.reel.glance["polyp"][12:48].any()
+    press("Q")
+    assert states[current.index] == State.PREDICTED
+
+    review = viewer.window.add_plugin_dock_widget("napari-bptrans", "Review")[0]
+    review.raise_()
+    panel = review.inner_widget()
+    qtbot.mouseClick(panel.timeline, LEFT, pos=QPoint(panel.timeline.width() - 1, 5))
+    assert current.index == 59
+    qtbot.waitUntil(
+        lambda: panel.episodes.count() > 0 and "rejected" in panel.episodes.item(0).text()
+    )
+    viewer.window.remove_dock_widget(review)
+    before = answers(space.project), states.tolist()
+    press("U")
+    assert (answers(space.project), states.tolist()) == before
+
+
+def test_volume_views_and_fills_never_load_a_whole_video(window, qtbot, clip, monkeypatch):
+    viewer = window()
+    furnish(viewer, clip, None)
+    current = Workspace.of(viewer).current
+    monkeypatch.setattr("napari_bptrans.plugin.stacks._MAX_BYTES", 1)
+    for turn in (viewer.dims.roll, lambda: setattr(viewer.dims, "ndisplay", 3)):
+        turn()
+        qtbot.waitUntil(lambda: viewer.dims.displayed == (1, 2))
+    current.labels.n_edit_dimensions = 3
+    current.labels.fill((current.index, 5, 5), 1)
+    assert [bool(current.labels.data[i].all()) for i in range(12)] == [
+        i == current.index for i in range(12)
+    ]
+    with pytest.raises(BPTransError, match="too many"):
+        np.asarray(current.labels.data)
+
+
+def test_every_command_loads_and_panels_open_without_torch_or_the_network():
+    script = """
+import sys
+connections = []
+watched = ("socket.connect", "socket.getaddrinfo")
+sys.addaudithook(lambda name, _: name in watched and connections.append(name))
+import napari, npe2
+viewer = napari.Viewer()
+manifest = npe2.PluginManifest.from_distribution("napari-bptrans")
+manifest.validate_imports()
+for widget in manifest.contributions.widgets:
+    viewer.window.add_plugin_dock_widget("napari-bptrans", widget.display_name)
+print("torch" in sys.modules, connections)
+from napari_bptrans.inference.devices import shun_triton
+shun_triton()
+import timm  # Beside Mesa, this crashes if triton loads.
+"""
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (run.returncode, run.stdout.strip()) == (0, "False []"), run.stderr

@@ -1,0 +1,133 @@
+import math
+
+import numpy as np
+import pytest
+import torch
+from making import TINY, disc, synthetic
+from PIL import Image
+from torch.nn import functional as F
+
+from napari_bptrans import BPTransError
+from napari_bptrans.masks.key_points import gate_target
+from napari_bptrans.model.config import ModelConfig
+from napari_bptrans.model.network import BPTrans
+from napari_bptrans.sources.dataset import find_pairs
+from napari_bptrans.training.augment import colour_statistics, exchange_colour
+from napari_bptrans.training.batches import Batches
+from napari_bptrans.training.lessons import Picture
+from napari_bptrans.training.loop import Trainer, rate_factor
+from napari_bptrans.training.losses import boundary_weights, structure_loss
+from napari_bptrans.training.settings import Augmentation, TrainSettings
+from napari_bptrans.training.team import Team
+
+CPU = Team("cpu")
+EXAMPLES = [Picture(*synthetic(index)) for index in (20, 24, 30, 52)]
+
+
+def batches_of(examples, settings, config=TINY, team=CPU, **augmentation):
+    return Batches(
+        examples, [1] * len(examples), config, settings, Augmentation(**augmentation), team
+    )
+
+
+def test_the_paper_s_network_learns_real_frames_through_its_gate(real_data):
+    pairs = find_pairs(real_data / "data/train/kvasir")[:4]
+    settings = TrainSettings(epochs=30, batch_size=4, sizes=(64,), head_rate=1e-3)
+    torch.manual_seed(0)
+    network = BPTrans(ModelConfig())
+    losses = list(
+        Trainer(network, settings, CPU).losses(batches_of(pairs, settings, network.config))
+    )
+    assert np.mean(losses[-4:]) < 0.85 * np.mean(losses[:4])
+    for name, parameter in network.named_parameters():
+        assert parameter.grad is not None, name
+    assert all(parameter.grad.abs().sum() > 0 for parameter in network.gate.parameters())
+
+
+def test_both_loss_terms_are_weighted_at_the_boundary():
+    torch.manual_seed(0)
+    masks, logits = (
+        torch.tensor(disc((64, 80), (20, 30), 15))[None, None].float(),
+        torch.randn(1, 1, 64, 80),
+    )
+    weights = 1 + 5 * (F.avg_pool2d(masks, 31, 1, 15) - masks).abs()
+    assert torch.allclose(boundary_weights(masks), weights, atol=1e-5)
+    p = logits.sigmoid()
+    entropy = -(weights * (masks * p.log() + (1 - masks) * (1 - p).log())).sum() / weights.sum()
+    overlap = (weights * p * masks).sum()
+    iou = 1 - (overlap + 1) / ((weights * (p + masks)).sum() - overlap + 1)
+    assert torch.allclose(
+        torch.cat(structure_loss(logits, masks, weights)), torch.stack([entropy, iou])
+    )
+
+
+def test_colour_exchange_takes_the_donor_s_colours_without_wrapping():
+    image = Image.fromarray(synthetic(20)[0][40:180, 40:200])
+    donor = np.array([[120.0, 140, 135], [25, 4, 3]])
+    assert colour_statistics(exchange_colour(image, donor)) == pytest.approx(donor, abs=1.5)
+    harsh = exchange_colour(
+        Image.fromarray(synthetic(20)[0]), np.array([[60.0, 128, 128], [90, 1, 1]])
+    )
+    assert max(harsh.getpixel((0, 0))) < 20
+    flat = exchange_colour(Image.new("RGB", (8, 8), "grey"), donor)
+    assert colour_statistics(flat)[0] == pytest.approx(donor[0], abs=1.5)
+
+
+def test_masks_and_gate_targets_move_with_the_image():
+    mask = disc((90, 120), (30, 40), 20)
+    picture = Picture(np.dstack([mask * np.uint8(255)] * 3), mask)
+    settings = TrainSettings(epochs=8, sizes=(128,))
+    batch = batches_of([picture], settings, colour_exchange=0, blur=0, zoom=(0.7, 1.3))[0]
+    assert torch.allclose(batch.pixels[:, :1] / 255, batch.masks)
+    assert not torch.equal(batch.masks[0], batch.masks[1])
+    for moved, target in zip(batch.masks, batch.gate_targets, strict=True):
+        assert np.array_equal(target[0], gate_target(moved[0].numpy() > 0.5, 4))
+
+
+def test_multi_scale_uses_each_batch_at_every_size():
+    batches = batches_of(EXAMPLES, TrainSettings(epochs=1, batch_size=4, sizes=(64, 96, 128)))
+    assert [batches[step].masks.shape[-1] for step in range(len(batches))] == [64, 96, 128]
+    assert batches[0].masks.amax((1, 2, 3)).tolist() == batches[2].masks.amax((1, 2, 3)).tolist()
+
+
+def test_a_team_shares_out_the_frames():
+    settings = TrainSettings(epochs=2, batch_size=2, sizes=(64,))
+    alone, second = (
+        batches_of(EXAMPLES, settings),
+        batches_of(EXAMPLES, settings, team=Team("cpu", 1, 2)),
+    )
+    assert len(second) == len(alone) / 2
+    assert torch.equal(second[1].pixels, alone[3].pixels)
+
+
+def test_the_schedule_rises_holds_and_falls():
+    settings = TrainSettings(warmup_steps=3, decay=0.5)
+    assert [rate_factor(s, s / 100, settings) for s in (0, 3, 50, 75)] == [0.25, 1, 1, 0.5]
+    assert rate_factor(999, 0.999, TrainSettings()) == 1
+
+
+def test_out_of_memory_once_gives_the_same_step_in_smaller_parts():
+    settings = TrainSettings(epochs=1, batch_size=4, sizes=(64,), drop_path=0)
+
+    def step(limit):
+        def cramp(_, inputs):
+            if len(inputs[0]) > limit:
+                raise torch.OutOfMemoryError
+
+        torch.manual_seed(0)
+        network = BPTrans(TINY)
+        network.register_forward_pre_hook(cramp)
+        trainer = Trainer(network, settings, CPU, keep_statistics=True)
+        (loss,) = trainer.losses(batches_of(EXAMPLES, settings))
+        return loss, *network.cfm_out.weight.grad.ravel().tolist()
+
+    assert step(2) == pytest.approx(step(4), abs=1e-4)
+    with pytest.raises(BPTransError, match="no memory left"):
+        step(0)
+
+
+def test_a_loss_that_is_not_finite_stops_the_run():
+    settings, network = TrainSettings(sizes=(64,)), BPTrans(TINY)
+    network.cfm_out.bias.data.fill_(math.nan)
+    with pytest.raises(BPTransError, match="not finite"):
+        next(Trainer(network, settings, CPU).losses(batches_of(EXAMPLES, settings)))
