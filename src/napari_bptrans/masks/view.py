@@ -59,5 +59,7 @@ def view_of(frame: np.ndarray, *, crop: bool) -> Box:
 
 def squash(frame: np.ndarray, view: Box, size: int) -> np.ndarray:
     """The view as a size x size image. Training and inference both resize with this filter."""
+    if view.shape == (size, size):
+        return frame[view.slices]
     image = Image.fromarray(frame[view.slices])
     return np.asarray(image.resize((size, size), Image.Resampling.BILINEAR, reducing_gap=2.0))

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from safetensors.torch import save
 from torch import Tensor
+from torch.nn import functional as F
 
 from napari_bptrans.atomic import staged
 from napari_bptrans.errors import ModelError
@@ -27,9 +28,16 @@ def own_weights(network: BPTrans) -> dict[str, Tensor]:
     }
 
 
-def save_checkpoint(network: BPTrans, path: Path, provenance: Provenance) -> None:
+def save_checkpoint(
+    network: BPTrans, path: Path, provenance: Provenance, *, compact: bool = False
+) -> None:
+    """``compact`` stores matrices and kernels in 16 bits, which halves the file."""
+    weights = {
+        key: value.half() if compact and value.ndim > 1 else value
+        for key, value in own_weights(network).items()
+    }
     with staged(path) as draft:
-        draft.write_bytes(save(own_weights(network), metadata(network.config, provenance)))
+        draft.write_bytes(save(weights, metadata(network.config, provenance)))
 
 
 def load_network(model: ModelFile) -> BPTrans:
@@ -46,7 +54,11 @@ def load_network(model: ModelFile) -> BPTrans:
 def load_encoder(network: BPTrans, path: Path) -> None:
     """Fill the encoder with pre-trained weights."""
     expected = {key: value for key, value in network.state_dict().items() if _is_pretrained(key)}
-    _load(network, foreign.read_encoder(path, network), expected, path)
+    state = foreign.read_encoder(path, network)
+    first = next(iter(expected))
+    if network.config.prompts and first in state:  # The first layer starts blind to prompts.
+        state[first] = F.pad(state[first], (0, 0, 0, 0, 0, network.config.channels - 3))
+    _load(network, state, expected, path)
 
 
 def _load(

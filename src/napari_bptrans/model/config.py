@@ -30,6 +30,8 @@ class ModelConfig:
     adapter_rank
         Above 0, a ViT encoder stays frozen and learns through low-rank adapters. Its
         checkpoint then leaves out the encoder, which comes from the hub.
+    prompts
+        The network is a refiner: beside the pixels it takes a mask, clicks and a box.
     threshold
         The confidence that a frame needs to get a mask, at the default sensitivity.
     """
@@ -42,6 +44,7 @@ class ModelConfig:
     presence: bool = False
     crop_to_view: bool = False
     adapter_rank: int = 0
+    prompts: bool = False
     threshold: float = 0.5
 
     def __post_init__(self) -> None:
@@ -50,6 +53,11 @@ class ModelConfig:
             raise SettingsError(f"threshold is {self.threshold}; use a value between 0 and 1.")
         if not (0 <= self.gate_width <= 2048 and 0 <= self.adapter_rank <= 256):
             raise SettingsError("gate_width must be 0 to 2048, and adapter_rank 0 to 256.")
+
+    @property
+    def channels(self) -> int:
+        """Colours, and the planes of `masks.prompts`."""
+        return 7 if self.prompts else 3
 
 
 def check_input_size(size: int) -> None:

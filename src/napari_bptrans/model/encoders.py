@@ -18,13 +18,17 @@ _create: Callable[..., Any] = timm.create_model  # Its models have more than nn.
 class PyramidEncoder(nn.Module):
     """A timm model that has the four scales itself."""
 
-    def __init__(self, name: str, drop_path: float) -> None:
+    def __init__(self, config: ModelConfig, drop_path: float) -> None:
         super().__init__()
         self.backbone = _create(
-            name, features_only=True, out_indices=(-4, -3, -2, -1), drop_path_rate=drop_path
+            config.encoder,
+            in_chans=config.channels,
+            features_only=True,
+            out_indices=(-4, -3, -2, -1),
+            drop_path_rate=drop_path,
         )
         if self.backbone.feature_info.reduction() != [4, 8, 16, 32]:
-            raise ModelError(f"The encoder {name} lacks strides 4, 8, 16 and 32; choose another.")
+            raise ModelError(f"{config.encoder} lacks strides 4, 8, 16 and 32; choose another encoder.")
         self.channels: list[int] = self.backbone.feature_info.channels()
 
     def forward(self, images: Tensor) -> list[Tensor]:
@@ -94,10 +98,12 @@ def build_encoder(config: ModelConfig, drop_path: float) -> PyramidEncoder | ViT
     if config.encoder not in timm.list_models():
         raise ModelError(f"timm has no encoder named {config.encoder!r}; check the spelling.")
     if config.encoder.startswith("vit_"):
+        if config.prompts:
+            raise ModelError("A plain ViT cannot take prompts; choose an encoder with four scales.")
         return ViTEncoder(config, drop_path)
     if config.adapter_rank:
         raise ModelError(f"Adapters need a plain ViT; set adapter_rank = 0 for {config.encoder}.")
-    return PyramidEncoder(config.encoder, drop_path)
+    return PyramidEncoder(config, drop_path)
 
 
 def merge_adapters(network: nn.Module) -> None:

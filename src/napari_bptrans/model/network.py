@@ -33,10 +33,11 @@ class Outputs(NamedTuple):
 
 
 def normalise(pixels: Tensor) -> Tensor:
-    """B x 3 x H x W pixels from 0 to 255, to the ImageNet scale that the network takes."""
-    mean = torch.tensor([0.485, 0.456, 0.406], device=pixels.device).view(3, 1, 1)
-    spread = torch.tensor([0.229, 0.224, 0.225], device=pixels.device).view(3, 1, 1)
-    return (pixels.float() / 255 - mean) / spread
+    """B x C x H x W from 0 to 255: colours go to the ImageNet scale, and prompts to 0 to 4."""
+    prompts = pixels.shape[1] - 3
+    mean = torch.tensor([0.485, 0.456, 0.406] + [0.0] * prompts, device=pixels.device)
+    spread = torch.tensor([0.229, 0.224, 0.225] + [0.25] * prompts, device=pixels.device)
+    return (pixels.float() / 255 - mean[:, None, None]) / spread[:, None, None]
 
 
 class BPTrans(nn.Module):
@@ -60,7 +61,9 @@ class BPTrans(nn.Module):
     def forward(self, images: Tensor) -> Outputs:
         """Normalised images, B x 3 x H x W with sides that are multiples of 32."""
         features = self.encoder(images)
-        # CFM's triple product and SAM's sum over pixels overflow in half precision.
+        if not images.is_cuda or torch.get_autocast_dtype("cuda") != torch.float16:
+            return self._decode(*features)
+        # CFM's triple product and SAM's sum over pixels overflow in float16.
         with torch.autocast(images.device.type, enabled=False):
             return self._decode(*(x.float() for x in features))
 

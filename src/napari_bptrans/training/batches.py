@@ -11,11 +11,13 @@ from torch import Tensor
 from torch.utils.data import Dataset
 
 from napari_bptrans.errors import BPTransError
+from napari_bptrans.masks.box import Box
 from napari_bptrans.masks.key_points import gate_target
 from napari_bptrans.masks.view import squash, view_of
 from napari_bptrans.model.config import ModelConfig
 from napari_bptrans.sources.dataset import Example
 from napari_bptrans.training.augment import augment, colour_statistics, exchange_colour
+from napari_bptrans.training.prompting import draw_situation, simulate
 from napari_bptrans.training.settings import Augmentation, TrainSettings
 from napari_bptrans.training.team import Team
 
@@ -23,7 +25,7 @@ _ORDER, _SIZE, _CHANGES = range(3)  # Independent random streams.
 
 
 class Batch(NamedTuple):
-    """Pixels B x 3 x S x S from 0 to 255, masks B x 1 x S x S, gate targets B x 1 x S/32 x S/32."""
+    """Pixels B x C x S x S from 0 to 255, masks B x 1 x S x S, gate targets B x 1 x S/32 x S/32."""
 
     pixels: Tensor
     masks: Tensor
@@ -83,23 +85,30 @@ class Batches(Dataset[Batch | BPTransError]):
             self._epoch = epoch, random.permutation(chosen.clip(max=count - 1))
         return int(self._epoch[1][position])
 
-    def _square(self, index: int, size: int) -> tuple[Image.Image, Image.Image]:
+    def _read(self, index: int) -> tuple[np.ndarray, np.ndarray, Box]:
         frame, mask = self._examples[index].read()
         view = view_of(frame, crop=self._config.crop_to_view)
-        image = Image.fromarray(squash(frame, view, size))
         if index not in self._donors:
             self._donors[index] = colour_statistics(Image.fromarray(frame[view.slices]))
-        return image, Image.fromarray(squash((mask > 0) * np.uint8(255), view, size))
+        return frame, mask, view
 
     def _sample(self, draw: int, size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         random = self._random(_CHANGES, draw)
-        image, mask = self._square(self._drawn(draw), size)
+        frame, labels, view = self._read(self._drawn(draw))
+        if self._config.prompts:
+            situation, view, labels = draw_situation(labels, view, random)
+        image, mask = (
+            Image.fromarray(squash(part, view, size))
+            for part in (frame, (labels > 0) * np.uint8(255))
+        )
         if random.random() < self._augmentation.colour_exchange:
             donor = int(np.searchsorted(self._shares[:-1], random.random()))
             if donor not in self._donors:
-                self._square(donor, size)
+                self._read(donor)
             image = exchange_colour(image, self._donors[donor])
-        image, mask = augment(image, mask, self._augmentation, random)
+        pixels, truth = map(np.asarray, augment(image, mask, self._augmentation, random))
+        if self._config.prompts:
+            planes, truth = simulate(situation, truth, random)
+            pixels = np.dstack([pixels, planes])
         # After the geometry, so that the key points are those of what the network sees.
-        target = gate_target(np.asarray(mask) > 127, size // 32)
-        return np.asarray(image), np.asarray(mask), target
+        return pixels, truth, gate_target(truth > 127, size // 32)

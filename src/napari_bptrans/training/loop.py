@@ -18,6 +18,7 @@ from napari_bptrans.model.checkpoint import own_weights
 from napari_bptrans.model.network import BPTrans, normalise
 from napari_bptrans.training.batches import Batch, Batches
 from napari_bptrans.training.losses import total_loss
+from napari_bptrans.training.precision import half_type, mixed_precision
 from napari_bptrans.training.settings import TrainSettings
 from napari_bptrans.training.team import Team
 
@@ -66,10 +67,8 @@ class Trainer:
             weight_decay=settings.weight_decay,
             fused=True,
         )
-        self._mixed = self._device.type == "cuda"
-        brain_float = self._mixed and torch.cuda.is_bf16_supported(including_emulation=False)
-        self._half = torch.bfloat16 if brain_float else torch.float16
-        self._scaler = torch.amp.GradScaler("cuda", enabled=self._mixed and not brain_float)
+        self._half = half_type(self._device)
+        self._scaler = torch.amp.GradScaler("cuda", enabled=self._half == torch.float16)
 
     def _part(self, name: str) -> nn.Module:
         try:
@@ -86,13 +85,14 @@ class Trainer:
         If time runs short, the schedule speeds up so that it still ends within ``seconds``.
         """
         # On a CPU, workers would only take cores from the network.
+        on_gpu = self._device.type == "cuda"
         spare_cores = (os.cpu_count() or 1) // self._team.size - 1
         loader = DataLoader(
             batches,
             batch_size=None,
             sampler=range(self.step, len(batches)),
-            num_workers=min(max(spare_cores, 0), 12) if self._mixed else 0,
-            pin_memory=self._mixed,
+            num_workers=min(max(spare_cores, 0), 12) if on_gpu else 0,
+            pin_memory=on_gpu,
         )
         started = time.monotonic()
         for batch in loader:
@@ -138,7 +138,7 @@ class Trainer:
             for part in parts:
                 is_last = part is parts[-1]
                 with self._shared.no_sync() if self._shared and not is_last else nullcontext():
-                    with torch.autocast("cuda", self._half, enabled=self._mixed):
+                    with mixed_precision(self._device, self._half):
                         outputs = (self._shared or self.network)(normalise(part.pixels))
                     share = len(part.pixels) / len(batch.pixels)
                     loss = total_loss(outputs, part, self._settings) * share

@@ -36,7 +36,7 @@ def total_loss(outputs: Outputs, batch: Batch, settings: TrainSettings) -> Tenso
     has_polyp = (batch.masks.amax(_PIXELS) > 0.5).float()
     terms = []
     for coarse in outputs.supervised:
-        logits = F.interpolate(coarse.contiguous(), batch.masks.shape[2:], mode="bilinear")
+        logits = F.interpolate(coarse.float().contiguous(), batch.masks.shape[2:], mode="bilinear")
         entropy, iou = structure_loss(logits, batch.masks, weights)
         terms.append((entropy + (iou if settings.iou_on_empty else iou * has_polyp)).mean())
     for scores, target, weight in (
@@ -44,5 +44,5 @@ def total_loss(outputs: Outputs, batch: Batch, settings: TrainSettings) -> Tenso
         (outputs.presence, has_polyp, settings.presence_weight),
     ):
         if scores is not None:
-            terms.append(weight * F.binary_cross_entropy_with_logits(scores, target))
+            terms.append(weight * F.binary_cross_entropy_with_logits(scores.float(), target))
     return torch.stack(terms).sum()

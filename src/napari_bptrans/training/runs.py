@@ -51,9 +51,10 @@ def train_recipe(
             if team.is_leader:
                 parent = Path(recipe.pretrained).name if ".safetensors" in recipe.pretrained else ""
                 settings = asdict(replace(recipe, pretrained=parent or recipe.pretrained))
-                save_checkpoint(network, checkpoint, Provenance(settings, settings["pretrained"]))
+                provenance = Provenance(settings, settings["pretrained"])
+                save_checkpoint(network, checkpoint, provenance, compact=True)
                 scores = {}
-                for dataset, pairs in split.validation.items():
+                for dataset, pairs in () if recipe.model.prompts else split.validation.items():
                     scores[dataset] = summarise(
                         (yield from score_network(network, team.device, pairs))
                     )

@@ -1,0 +1,122 @@
+"""Simulated corrections, which the refiner learns from."""
+
+from enum import Enum
+
+import numpy as np
+from PIL import Image
+from scipy import ndimage
+
+from napari_bptrans.masks.box import Box, bounding_box
+from napari_bptrans.masks.polyps import number_polyps
+from napari_bptrans.masks.prompts import Click, prompt_planes, simulated_click, zoomed
+
+
+class Situation(Enum):
+    """What the refiner is given. Each value is its share of the samples."""
+
+    FIRST_CLICK = 0.12
+    BOX = 0.20
+    ROUGH_MASK = 0.22
+    CORRECTION = 0.46
+
+
+def draw_situation(
+    mask: np.ndarray, view: Box, random: np.random.Generator
+) -> tuple[Situation, Box, np.ndarray]:
+    """A situation, the part of the frame that is shown in it, and the one polyp that is meant."""
+    shape = mask.shape[0], mask.shape[1]
+    if not mask.any():
+        corner = random.integers(view[:2], view[2:])
+        spot = Box(*corner, *corner + round(min(view.shape) * random.uniform(0.05, 0.5)) + 1)
+        wrong = Situation.ROUGH_MASK if random.random() < 0.6 else Situation.CORRECTION
+        return wrong, zoomed(spot, shape), mask > 0
+    situation = list(Situation)[random.choice(len(Situation), p=[s.value for s in Situation])]
+    labels = number_polyps(mask > 0)
+    polyp = labels == random.choice(labels[labels > 0])
+    box = bounding_box(polyp)
+    assert box is not None
+    if situation is Situation.FIRST_CLICK:
+        return situation, view, polyp
+    # In use the zoom follows the mask so far, which may be well off.
+    spread = 0.03 if situation is Situation.BOX else 0.12
+    moved = np.add(box, random.normal(0, spread, 4).clip(-0.3, 0.3) * (box.shape * 2))
+    return situation, zoomed(Box(*moved), shape, random.uniform(1.3, 1.8)), polyp
+
+
+def simulate(
+    situation: Situation, truth: np.ndarray, random: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """For a square mask from 0 to 255: the prompt planes, and the mask that they ask for."""
+    side, polyp = len(truth), truth > 127
+    mask, box = np.zeros_like(polyp), None
+    clicks: list[Click | None] = []
+    if (tight := bounding_box(polyp)) is None:
+        blob = np.hypot(*(np.indices(polyp.shape) - side / 2)) < side * random.uniform(0.2, 0.33)
+        mask = _bent(blob, 0.25, random)
+        clicks += [simulated_click(mask, polyp)] * (situation is Situation.CORRECTION)
+    elif situation is Situation.FIRST_CLICK:
+        clicks.append(simulated_click(mask, _bent(polyp, 0.3, random) & polyp))
+    elif situation is Situation.BOX:
+        slack = random.uniform(-0.03, 0.15, 4) * (random.random() < 0.35) * (-1, -1, 1, 1)
+        box = Box(*np.add(tight, slack * (tight.shape * 2)))
+    elif situation is Situation.ROUGH_MASK:
+        amount = random.uniform(0.03, 0.35)
+        shift = random.normal(0, amount / 3, 2) * tight.shape
+        mask = ndimage.shift(_bent(polyp, amount, random), shift, order=0, mode="nearest")
+    else:
+        mask, wanted, clicks = _correction(polyp, random)
+        truth = truth if wanted is polyp else wanted * np.uint8(255)
+    made = [click for click in clicks if click is not None]
+    return prompt_planes(mask * np.uint8(255), made, box, Box(0, 0, side, side)), truth
+
+
+def _correction(
+    polyp: np.ndarray, random: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, list[Click | None]]:
+    """The mask so far, the mask wanted, and the clicks so far."""
+    # Where people disagree with what a network would draw, only their clicks can tell it so.
+    clicks, wanted = [], polyp
+    for _ in range(random.choice(4, p=[0.55, 0.25, 0.12, 0.08])):
+        before, wanted = wanted, _dented(wanted, 0.7, random)
+        clicks.append(simulated_click(before, wanted))
+    if clicks and random.random() < 0.6:
+        mask = _bent(before, 0.04, random)
+    else:
+        mask = _dented(_bent(wanted, random.uniform(0.02, 0.12), random), 1.3, random)
+        clicks.append(simulated_click(mask, wanted))
+    for _ in range(random.integers(3) * (random.random() < 0.4)):
+        clicks.append(simulated_click(_bent(wanted, 0.2, random), wanted))
+    return mask, wanted, [c for c in clicks if c is not None and wanted[c.y, c.x] == c.is_polyp]
+
+
+def _depth(mask: np.ndarray) -> np.ndarray:
+    """Signed distance into a mask, in units of its radius. Half the resolution is enough."""
+    small = mask[::2, ::2]
+    depth = ndimage.distance_transform_edt(small) - ndimage.distance_transform_edt(~small)
+    return _enlarged(depth / np.sqrt(max(small.sum(), 1) / np.pi), len(mask))
+
+
+def _enlarged(grid: np.ndarray, side: int) -> np.ndarray:
+    image = Image.fromarray(grid.astype(np.float32))
+    return np.asarray(image.resize((side, side), Image.Resampling.BICUBIC))
+
+
+def _bent(mask: np.ndarray, amount: float, random: np.random.Generator) -> np.ndarray:
+    """The outline moved all round, by about ``amount`` of the radius."""
+    cells = random.integers(3, 9)
+    return _depth(mask) + _enlarged(random.normal(0, amount, (cells, cells)), len(mask)) > 0
+
+
+def _dented(mask: np.ndarray, most: float, random: np.random.Generator) -> np.ndarray:
+    """One stretch of the outline pushed in or out, by up to ``most`` of the radius."""
+    depth = _depth(mask)
+    edge = np.argwhere(mask[1:, 1:] != mask[:-1, :-1])
+    if not len(edge):
+        return mask
+    push = random.choice([-1, 1]) * random.uniform(0.15, most)
+    width = np.sqrt(mask.sum() / np.pi) * random.uniform(0.25, 0.5 + abs(push) / 2)
+    rows, columns = (
+        np.exp(-(((np.arange(len(mask)) - centre) / width) ** 2) / 2)
+        for centre in random.choice(edge)
+    )
+    return depth + push * np.outer(rows, columns) > 0
