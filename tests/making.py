@@ -109,7 +109,7 @@ def add(project, *paths):
 def prediction(labels, origin="model@0", *, confidence=0.9, doubt=0.1, clarity=1.0, look=0):
     sketch = np.random.default_rng(look).bytes(64)
     mask = encode_mask(labels)
-    return Prediction(State.PREDICTED, origin, mask, confidence, doubt, clarity, sketch, None)
+    return Prediction(origin, mask, confidence, doubt, clarity, sketch, None)
 
 
 def review(labels, state=State.CORRECTED, origin=BY_HAND):

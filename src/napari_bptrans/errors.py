@@ -30,3 +30,7 @@ class SettingsError(BPTransError):
 
 class TrainingError(BPTransError):
     """Training cannot start or go on."""
+
+
+class PromptError(BPTransError):
+    """A click, a box or a mask cannot be used, and nothing was changed."""

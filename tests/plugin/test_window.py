@@ -5,7 +5,7 @@ import sys
 
 import numpy as np
 import pytest
-from making import answers, dice, stored, write_video
+from making import answers, dice, disc, stored, synthetic, write_video
 from napari.layers import Labels, Points
 from PIL import Image
 from qtpy.QtCore import QPoint, Qt
@@ -13,13 +13,15 @@ from qtpy.QtGui import QAction
 from qtpy.QtWidgets import QOpenGLWidget
 
 from napari_bptrans import BPTransError
+from napari_bptrans.masks.box import bounding_box
 from napari_bptrans.plugin.launch import PANELS, furnish
 from napari_bptrans.plugin.workspace import Workspace
 from napari_bptrans.project.records import State
 from napari_bptrans.sources.dataset import find_pairs
 
-LEFT, SHIFT, CONTROL = (
+LEFT, PLAIN, SHIFT, CONTROL = (
     Qt.MouseButton.LeftButton,
+    Qt.KeyboardModifier.NoModifier,
     Qt.KeyboardModifier.ShiftModifier,
     Qt.KeyboardModifier.ControlModifier,
 )
@@ -40,8 +42,8 @@ def canvas_of(viewer):
     return viewer.window._qt_window.findChild(QOpenGLWidget)
 
 
-def drag(qtbot, viewer, *points):
-    """Press, move and release the mouse over these y, x of the image."""
+def drag(qtbot, viewer, *points, keys=PLAIN):
+    """Press, move and release the mouse over these y, x of the world."""
     canvas, camera = canvas_of(viewer), viewer.scene.camera
     middle = np.array([canvas.height(), canvas.width()]) / 2
     spots = [
@@ -50,12 +52,12 @@ def drag(qtbot, viewer, *points):
         )
         for p in points
     ]
-    qtbot.mousePress(canvas, LEFT, pos=spots[0])
+    qtbot.mousePress(canvas, LEFT, keys, pos=spots[0])
     for spot in spots[1:]:
         qtbot.wait(40)
         qtbot.mouseMove(canvas, spot)
     qtbot.wait(40)
-    qtbot.mouseRelease(canvas, LEFT, pos=spots[-1])
+    qtbot.mouseRelease(canvas, LEFT, keys, pos=spots[-1])
 
 
 def test_real_frames_from_the_plugins_menu_to_paint_and_undo(
@@ -175,6 +177,56 @@ def test_the_sample_is_segmented_and_reviewed_with_the_keys_alone(window, qtbot)
     before = answers(space.project), states.tolist()
     press("U")
     assert (answers(space.project), states.tolist()) == before
+
+
+def test_clicks_a_box_and_propagation_on_a_scaled_layer_are_each_one_undo(window, qtbot):
+    frames, masks = map(np.array, zip(*map(synthetic, range(20, 28)), strict=True))
+    viewer = window()
+    image = viewer.add_image(frames, scale=(2, 0.5, 0.7), translate=(6, 40, -30))
+    panel = from_menu(viewer, "Review")
+    panel.attach_button.click()
+    current, canvas = Workspace.of(viewer).current, canvas_of(viewer)
+    labels, states = current.labels, current.reel.glance["state"]
+    top, left, bottom, right = bounding_box(masks[3])
+    middle = (top + bottom) // 2, (left + right) // 2
+
+    def at(y, x):
+        return image.data_to_world((3, y, x))[1:]
+
+    current.go_to(3)
+    qtbot.keyClick(canvas, "G", SHIFT)
+    assert "no mask to propagate" in panel.note.text()
+    qtbot.keyClick(canvas, "W", SHIFT)
+    viewer.scene.camera.zoom *= 0.8
+    drag(qtbot, viewer, at(-9, 50))
+    assert "outside the image" in panel.note.text()
+    assert not states.any()
+
+    centre = viewer.scene.camera.center
+    drag(qtbot, viewer, at(top, left), at(*middle), at(bottom, right))
+    boxed = labels.data[3]
+    assert dice(boxed, masks[3]) > 0.9
+    assert viewer.scene.camera.center == centre
+    drag(qtbot, viewer, at(middle[0], left + 8), keys=SHIFT)
+    assert not labels.data[3, middle[0], left + 8]
+    qtbot.keyClick(canvas, "Z", CONTROL)
+    assert np.array_equal(labels.data[3], boxed)
+    qtbot.keyClick(canvas, "Z", CONTROL)
+    assert not states.any()
+    drag(qtbot, viewer, at(*middle))
+    assert dice(labels.data[3], masks[3]) > 0.9
+
+    labels.data[6] = painted = disc(masks[6].shape, middle, 30)
+    labels.mode = "paint"
+    assert not panel.buttons["Shift-W"].isChecked()
+    qtbot.keyClick(canvas, "G", SHIFT)
+    qtbot.waitUntil(lambda: not panel.job.is_running, timeout=60_000)
+    assert "Propagated to 6 frames" in panel.job.note.text()
+    assert states.tolist() == [2, 2, 2, 3, 2, 2, 3, 2]
+    assert dice(labels.data[0], masks[0]) > 0.9
+    assert np.array_equal(labels.data[6], painted)
+    qtbot.keyClick(canvas, "Z", CONTROL)
+    assert states.tolist() == [0, 0, 0, 3, 0, 0, 3, 0]
 
 
 def test_volume_views_and_fills_never_load_a_whole_video(window, qtbot, clip, monkeypatch):

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from making import awkward_masks, prediction, review, stored
 
 from napari_bptrans import BPTransError
+from napari_bptrans.masks.codec import encode_mask
 from napari_bptrans.progress import finish
 from napari_bptrans.project.adding import add_array
 from napari_bptrans.project.editor import Editor, Mark
@@ -57,12 +58,14 @@ def test_any_sequence_of_work_matches_a_plain_model_of_the_rules(sequence):
         editor = editor_for(project, 3)
         for step, index, mask in sequence:
             reviews = dict(history[position])
-            if step in ("predict", "propagate"):
-                state = State.PREDICTED if step == "predict" else State.PROPAGATED
-                guess = prediction(MASKS[mask])._replace(state=state)
-                project.frames.save_predictions({Key(1, index): guess})
+            if step == "predict":
+                project.frames.save_predictions({Key(1, index): prediction(MASKS[mask])})
                 editor.refresh()
-                guesses[index] = state, mask
+                guesses[index] = State.PREDICTED, mask
+            elif step == "propagate":
+                editor.put_propagated({index: encode_mask(MASKS[mask])}, "carried")
+                if shown(index)[0] < State.CORRECTED:
+                    reviews[index] = State.PROPAGATED, mask
             elif step == "paint":
                 paint(editor, index, MASKS[mask])
                 if mask != shown(index)[1]:

@@ -8,10 +8,10 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from napari_bptrans.errors import SourceError
-from napari_bptrans.inference.result import Result
+from napari_bptrans.inference.result import Detection
 from napari_bptrans.inference.segmenter import Segmenter
 from napari_bptrans.masks.codec import encode_mask, has_polyp
-from napari_bptrans.project.records import Key, Prediction, Source, State
+from napari_bptrans.project.records import Key, Prediction, Source
 from napari_bptrans.sources.frames import Frames
 
 
@@ -91,11 +91,10 @@ class LocalEngine:
                     yield index, str(error)
 
 
-def _prediction(result: Result, origin: str) -> Prediction:
+def _prediction(result: Detection, origin: str) -> Prediction:
     mask, confidence = encode_mask(result.labels), result.confidence
     drawn = has_polyp(mask)
     return Prediction(
-        state=State.PREDICTED,
         origin=origin,
         mask=mask,
         confidence=confidence,

@@ -1,25 +1,27 @@
-"""Runs the network on a CPU with ONNX Runtime. Once it is exported, torch is not needed."""
+"""Runs the network on a CPU with ONNX Runtime, and wherever it can without importing torch."""
 
-import logging
 import os
-import threading
-import warnings
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import astuple, replace
+from hashlib import sha256
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+from safetensors.numpy import load_file
 
 from napari_bptrans.atomic import staged
 from napari_bptrans.locations import cache_folder
 from napari_bptrans.masks.box import Box
 from napari_bptrans.masks.view import squash
 from napari_bptrans.model.catalogue import ModelFile
+from napari_bptrans.model.config import ModelConfig
 from napari_bptrans.progress import Job, Progress
 
+WEIGHT_PREFIX = "network."
 _GRAPHS = "onnx-1"  # Raise the number when the same weights would export to another graph.
 _KEPT = 8
-_EXPORTING = threading.Lock()  # torch's exporter changes global state.
 
 
 class OnnxRuntime:
@@ -28,7 +30,8 @@ class OnnxRuntime:
     name = "ONNX Runtime"
     batch_size = 1
 
-    def __init__(self, graph: bytes, size: int, threads: int) -> None:
+    def __init__(self, graph: bytes, size: int, threads: int, weights: Path | None = None) -> None:
+        """``weights`` is a checkpoint, for a graph that has none of its own."""
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # It reports home unless told before import.
         import onnxruntime
 
@@ -38,6 +41,10 @@ class OnnxRuntime:
         options.intra_op_num_threads = threads
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         options.log_severity_level = 3
+        if weights:
+            arrays = _finite_arrays(weights)
+            values = [onnxruntime.OrtValue.ortvalue_from_numpy(a) for a in arrays.values()]
+            options.add_external_initializers([WEIGHT_PREFIX + key for key in arrays], values)
         self._session: Any = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
         self._size = size
 
@@ -55,35 +62,34 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def _finite_arrays(checkpoint: Path) -> dict[str, np.ndarray]:
+    stored = load_file(checkpoint)
+    arrays = {key: a.astype(np.float32) for key, a in stored.items() if a.dtype.kind == "f"}
+    if not all(np.isfinite(array).all() for array in arrays.values()):
+        raise ValueError(checkpoint)
+    return arrays
+
+
+def bundled_graph(config: ModelConfig) -> Path:
+    """The package has graphs for ``fast`` and the refiner, which suit their descendants too."""
+    shape = astuple(replace(config, threshold=ModelConfig.threshold))
+    return Path(__file__).parent / "graphs" / f"{sha256(repr(shape).encode()).hexdigest()[:12]}.onnx"
+
+
 def load_onnx(model: ModelFile, threads: int) -> Job[OnnxRuntime]:
+    size, threads = model.config.size, threads or min(usable_cores(), 8)
     kept = cache_folder() / _GRAPHS / f"{model.sha256}.onnx"
-    threads = threads or min(usable_cores(), 8)
-    with suppress(Exception):  # Absent, damaged or too new for this runtime: export it again.
-        return OnnxRuntime(kept.read_bytes(), model.config.size, threads)
+    for path, weights in ((bundled_graph(model.config), model.path), (kept, None)):
+        # Absent, damaged or unfit. Exporting loads the checkpoint strictly, and names any fault.
+        with suppress(Exception):
+            return OnnxRuntime(path.read_bytes(), size, threads, weights)
     yield Progress(f"Preparing {model.name} for this CPU, once")
-    graph = _export(model)
+    from napari_bptrans.inference.onnx_export import export
+
+    graph = export(model).SerializeToString()
     with suppress(OSError):  # Without a cache, it is only made again.
         with staged(kept) as draft:
             draft.write_bytes(graph)
         for stale in sorted(kept.parent.glob("*.onnx"), key=os.path.getatime)[:-_KEPT]:
             stale.unlink()
-    return OnnxRuntime(graph, model.config.size, threads)
-
-
-def _export(model: ModelFile) -> bytes:
-    import torch
-
-    from napari_bptrans.inference.torch_runtime import Predictor
-    from napari_bptrans.model.checkpoint import load_network
-    from napari_bptrans.model.encoders import merge_adapters
-
-    network = load_network(model)
-    merge_adapters(network)
-    pixels = torch.zeros(1, model.config.size, model.config.size, 3, dtype=torch.uint8)
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with _EXPORTING, warnings.catch_warnings(action="ignore"), torch.no_grad():
-        program = torch.onnx.export(
-            Predictor(network).eval(), (pixels,), input_names=["pixels"], verbose=False
-        )
-    assert program is not None
-    return program.model_proto.SerializeToString()
+    return OnnxRuntime(graph, size, threads)

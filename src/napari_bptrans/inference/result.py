@@ -21,21 +21,27 @@ class Result:
     Attributes
     ----------
     labels
-        H x W uint8: 0 is background, and each polyp has its own id, the largest first.
+        H x W uint8: 0 is background, and each polyp has its own id.
     confidence
         From 0 to 1, that the frame holds a polyp. A frame that got no mask keeps it too.
     """
 
     labels: np.ndarray
     confidence: float
-    heat: Heat
-    appearance: Appearance
-    pcs: bool = False
 
     @cached_property
     def key_points(self) -> np.ndarray:
         """N x 2, y and x: points on each polyp's outline, in order, enough to trace its shape."""
         return key_points(self.labels)
+
+
+@dataclass(frozen=True, eq=False)
+class Detection(Result):
+    """The result of segmenting a frame unaided. The largest polyp is label 1."""
+
+    heat: Heat
+    appearance: Appearance
+    pcs: bool = False
 
     @cached_property
     def probabilities(self) -> np.ndarray:
@@ -53,7 +59,7 @@ def confidence_of(logits: np.ndarray, presence: float) -> float:
 
 def make_result(
     frame: np.ndarray, heat: Heat, presence: float, *, threshold: float, pcs: bool
-) -> Result:
+) -> Detection:
     confidence = confidence_of(heat.logits, presence)
     shape = frame.shape[0], frame.shape[1]
     if confidence < threshold:
@@ -63,4 +69,4 @@ def make_result(
         peak = float(heat.logits.max())
         outlined = heat if peak > 0 else Heat(heat.logits + 1 - peak, heat.view)
         labels = number_polyps(outlined.mask(shape))
-    return Result(labels, confidence, heat, describe(frame, heat.view), pcs)
+    return Detection(labels, confidence, heat, describe(frame, heat.view), pcs)

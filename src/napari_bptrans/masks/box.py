@@ -21,6 +21,14 @@ class Box(NamedTuple):
     def slices(self) -> tuple[slice, slice]:
         return slice(self.top, self.bottom), slice(self.left, self.right)
 
+    def holds(self, y: float, x: float) -> bool:
+        return self.top <= y < self.bottom and self.left <= x < self.right
+
+    def joined(self, other: "Box | None") -> "Box":
+        """The smallest box around both."""
+        other = other or self
+        return Box(*map(min, self[:2], other[:2]), *map(max, self[2:], other[2:]))
+
 
 def bounding_box(mask: np.ndarray) -> Box | None:
     """The smallest box that holds every non-zero pixel, or None if there is none."""

@@ -48,6 +48,18 @@ class Heat:
             mask[part.slices] = self.enlarged(part) > 0
         return mask
 
+    def at(self, points: np.ndarray) -> np.ndarray:
+        """Logits, held to the stored range, at 2 x h x w points as `grid` gives them."""
+        start, sides = (np.array(pair)[:, None, None] for pair in (self.view[:2], self.view.shape))
+        shares = (points - start) / sides
+        cells = shares * np.array(self.logits.shape)[:, None, None] - 0.5
+        found = ndimage.map_coordinates(self.logits, cells, order=1, mode="nearest")
+        inside = (np.abs(shares - 0.5) <= 0.5).all(0)
+        return np.where(inside, found, -_LIMIT).clip(-_LIMIT, _LIMIT)
+
+    def over(self, part: Box) -> "Heat":
+        return Heat(self.at(grid(part)), part)
+
     def expected_dice(self) -> float:
         """The Dice that the mask would score if each cell's probability were true."""
         # Training on IoU leaves logits overconfident, so they are halved.
@@ -71,6 +83,27 @@ class Heat:
         *view, height, width = _HEADER.unpack_from(blob)
         steps = np.frombuffer(zlib.decompress(blob[_HEADER.size :]), np.int8)
         return cls(steps.reshape(height, width) / np.float32(_STEPS), Box(*view))
+
+
+def grid(part: Box, side: int = 96) -> np.ndarray:
+    """2 x side x side: the middles of cells that cover a part, from the frame's very corner."""
+    shares = (np.indices((side, side)) + 0.5) / side
+    return np.array(part[:2])[:, None, None] + shares * np.array(part.shape)[:, None, None]
+
+
+def blended(first: Heat, second: Heat, share: float) -> Heat:
+    """An outline between two, ``share`` of the way to the second."""
+    part = first.view.joined(second.view)
+    a, b = (depth(heat.over(part).logits > 0) for heat in (first, second))
+    return Heat(a + share * (b - a), part)
+
+
+def depth(mask: np.ndarray) -> np.ndarray:
+    """A binary mask as logits: the signed distance into it, in cells."""
+    if mask.all() or not mask.any():
+        return np.where(mask, _LIMIT, -_LIMIT).astype(np.float32)
+    inward, outward = (ndimage.distance_transform_edt(side) for side in (mask, ~mask))
+    return np.where(mask, inward - 0.5, 0.5 - outward).astype(np.float32)
 
 
 def correct_probabilities(logits: np.ndarray) -> np.ndarray:

@@ -34,3 +34,20 @@ def each_polyp(labels: np.ndarray) -> Iterator[tuple[int, Box, np.ndarray]]:
             top, left = outer.top + rows.start, outer.left + columns.start
             box = Box(top, left, outer.top + rows.stop, outer.left + columns.stop)
             yield label, box, crop[where] == label
+
+
+def part_at(labels: np.ndarray, spot: tuple[int, int]) -> np.ndarray:
+    """The connected pixels that share the label at ``spot``; none if that is background."""
+    part = np.zeros(labels.shape, bool)
+    if labels[spot]:
+        same = labels == labels[spot]
+        box = bounding_box(same)
+        assert box is not None
+        parts = ndimage.label(same[box.slices], np.ones((3, 3)))[0]
+        part[box.slices] = parts == parts[spot[0] - box.top, spot[1] - box.left]
+    return part
+
+
+def free_label(labels: np.ndarray) -> int:
+    """The lowest label that is not in use. If all are, the last is shared."""
+    return next((label for label in range(1, MAX_LABEL) if label not in labels), MAX_LABEL)

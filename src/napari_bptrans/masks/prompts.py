@@ -39,7 +39,10 @@ def prompt_planes(
         plane = planes[..., 1 if is_polyp else 2]
         plane[:] = np.maximum(plane, 255 * (1 - away / _CLICK_REACH))
     if box is not None:
-        inside = (rows >= box.top) & (rows < box.bottom), (columns >= box.left) & (columns < box.right)
+        inside = (
+            (rows >= box.top) & (rows < box.bottom),
+            (columns >= box.left) & (columns < box.right),
+        )
         planes[..., 3] = 255 * np.outer(*inside)
     return planes
 

@@ -52,6 +52,17 @@ def metadata(config: ModelConfig, provenance: Provenance) -> dict[str, str]:
 
 def find_model(model: str | Path) -> Job[ModelFile]:
     """Resolve a bundled model's name or a checkpoint's path, fetching its encoder if need be."""
+    found = yield from _find(model)
+    if found.config.prompts:
+        raise ModelError(f"{model} is a refiner, which needs clicks. Choose a model that segments.")
+    return found
+
+
+def find_refiner() -> Job[ModelFile]:
+    return _find(_WEIGHTS / "refiner.safetensors")
+
+
+def _find(model: str | Path) -> Job[ModelFile]:
     path = _WEIGHTS / f"{model}.safetensors" if model in BUNDLED else Path(model).expanduser()
     if model == "paper" and not path.is_file():
         raise ModelError(

@@ -28,7 +28,9 @@ class PyramidEncoder(nn.Module):
             drop_path_rate=drop_path,
         )
         if self.backbone.feature_info.reduction() != [4, 8, 16, 32]:
-            raise ModelError(f"{config.encoder} lacks strides 4, 8, 16 and 32; choose another encoder.")
+            raise ModelError(
+                f"{config.encoder} lacks strides 4, 8, 16 and 32; choose another encoder."
+            )
         self.channels: list[int] = self.backbone.feature_info.channels()
 
     def forward(self, images: Tensor) -> list[Tensor]:

@@ -28,7 +28,9 @@ _FILE_SUFFIXES = {Format.COCO: ".json", Format.CSV: ".csv"}
 class BatchPanel(Panel):
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)
-        self.folder = FileEdit(label="Folder", mode=FileDialogMode.EXISTING_DIRECTORY, nullable=True)
+        self.folder = FileEdit(
+            label="Folder", mode=FileDialogMode.EXISTING_DIRECTORY, nullable=True
+        )
         self.folder.choose_btn.text = "Choose…"
         self.folder.line_edit.native.setPlaceholderText("All of this project")
         self.every = SpinBox(label="Every n-th frame", min=1, max=1000, value=1)

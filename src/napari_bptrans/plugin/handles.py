@@ -1,6 +1,6 @@
 """The key points of the frame on screen, as handles, and the doubtful stretches of its outline."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -64,9 +64,17 @@ class Handles:
                 self.points.data = self._on_frame(self._shown, index).copy()
         finally:
             self._is_drawing = False
-        starts, steps = self._doubtful(index, labels)
+        self._draw_dashes(*self._doubtful(index, labels))
+
+    def draw_box(self, index: int, corners: Sequence[float]) -> None:
+        """Show a box that is being dragged, until the next `draw`."""
+        self._index, (y0, x0, y1, x1) = index, corners
+        starts = np.array([(y0, x0), (y0, x1), (y1, x1), (y1, x0)])
+        self._draw_dashes(starts, np.roll(starts, -1, axis=0) - starts)
+
+    def _draw_dashes(self, starts: np.ndarray, steps: np.ndarray) -> None:
         if len(starts) or len(self.doubts.data):
-            dashes = self._on_frame(starts, index), self._on_frame(steps, 0)
+            dashes = self._on_frame(starts, self._index), self._on_frame(steps, 0)
             self.doubts.data = np.stack(dashes, axis=1)
 
     def _doubtful(self, index: int, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -6,15 +6,20 @@ from typing import NamedTuple
 
 from qtpy.QtCore import QObject, Signal
 
+from napari_bptrans.batch.propagating import Carried, choose_anchors, propagate_reel
 from napari_bptrans.errors import BPTransError
 from napari_bptrans.plugin.annotation import Annotation
+from napari_bptrans.plugin.click_tool import ClickTool
 from napari_bptrans.plugin.tasks import wait_for
 from napari_bptrans.plugin.workspace import Workspace
-from napari_bptrans.progress import count
+from napari_bptrans.progress import Job, count
 from napari_bptrans.project.editor import Mark
 from napari_bptrans.project.episodes import Episode
 from napari_bptrans.project.queue import review_queue
 from napari_bptrans.project.records import Key
+
+PROPAGATING = "propagate"
+CLICK_HELP = "Click to add, Shift+click to remove, or drag a box around a polyp."
 
 
 class Action(NamedTuple):
@@ -28,12 +33,14 @@ class ReviewActions(QObject):
 
     said = Signal(str)
     queue_changed = Signal()
+    started = Signal(object)  # A job for the panel to run and show.
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self._workspace = workspace
         self._anchor: tuple[Annotation, int] | None = None
         self.queue: list[Key] = []
+        self.click_tool = ClickTool(workspace)
         self._queue_of = workspace.project
         mark, judge, jump = self.mark, self.mark_episode, self.jump
         self.by_key = {
@@ -45,6 +52,10 @@ class ReviewActions(QObject):
             "H": Action("Back to prediction", "Drop the review.", partial(mark, Mark.PREDICTION)),
             "G": Action("Start range", "The next verdict covers from here to there.", self.anchor),
             "W": Action("Brush or points", "Switch between painting and dragging.", self.swap_tool),
+            "Shift-W": Action("Click tool", CLICK_HELP, self.toggle_click_tool),
+            "Shift-G": Action(
+                "Propagate", "Carry this mask to the frames around it.", self.propagate
+            ),
             "J": Action("Next", "Go to the next episode.", partial(jump, 1)),
             "Shift-J": Action("Previous", "Go to the episode before.", partial(jump, -1)),
             "Shift-K": Action(
@@ -118,12 +129,45 @@ class ReviewActions(QObject):
     def swap_tool(self) -> None:
         annotation, selection = self._current, self._workspace.viewer.layers.selection
         was_painting = selection.active is annotation.labels and annotation.labels.mode == "paint"
+        self.click_tool.put_down()
         annotation.show_layers()
         if was_painting:
             selection.active = annotation.handles.points
             annotation.handles.points.mode = "select"
         else:
             annotation.labels.mode = "paint"
+
+    def toggle_click_tool(self) -> None:
+        if self.click_tool.is_held:
+            self.click_tool.put_down()
+        else:
+            self.click_tool.pick_up(self._current)
+
+    def propagate(self) -> None:
+        workspace, annotation, carried = self._workspace, self._current, Carried()
+        if (running := workspace.tasks.get(PROPAGATING)) and running.is_running:
+            return
+        if not workspace.autosave.save():
+            raise BPTransError(workspace.autosave.problem)
+        annotation.follow_store()
+        reel, settings = annotation.reel, workspace.settings
+        chosen = self.chosen() if self.has_range else None
+        anchors, within = choose_anchors(reel.glance, annotation.index, chosen)
+        self._anchor = None
+
+        def job() -> Job[Carried]:
+            segmenter = yield from workspace.model.get(settings)
+            return (yield from propagate_reel(reel, segmenter, anchors, within, carried))
+
+        def keep() -> None:
+            annotation.editor.put_propagated(carried.masks, carried.origin)
+            if annotation in workspace.annotations:
+                annotation.show_edit()
+            else:
+                workspace.autosave.release(annotation.editor)
+
+        self.started.emit(job())
+        workspace.tasks[PROPAGATING].ended.connect(keep)
 
     def rank(self) -> None:
         self._workspace.autosave.save()
@@ -140,7 +184,7 @@ class ReviewActions(QObject):
 
     def next_in_queue(self) -> None:
         self._workspace.autosave.save()
-        while self.queue and self._workspace.project.frames.record(self.queue[0]).review:
+        while self.queue and self._workspace.project.frames.record(self.queue[0]).is_human:
             del self.queue[0]
         if not self.queue:
             self.rank()

@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 from qtpy.QtCore import QPoint, QSize, Qt, QTimer
-from qtpy.QtGui import QIcon, QImage, QPixmap
-from qtpy.QtWidgets import QListWidget
+from qtpy.QtGui import QIcon, QPixmap
 
 from napari_bptrans.errors import BPTransError
 from napari_bptrans.plugin.tasks import Task

@@ -9,9 +9,10 @@ from napari.layers import Image
 from qtpy.QtCore import QEvent, Qt
 from qtpy.QtWidgets import QLabel, QPushButton, QTabWidget
 
+from napari_bptrans.plugin.job_bar import JobBar
 from napari_bptrans.plugin.layer_chooser import LayerChooser
 from napari_bptrans.plugin.panel import Panel
-from napari_bptrans.plugin.review_actions import ReviewActions
+from napari_bptrans.plugin.review_actions import CLICK_HELP, PROPAGATING, ReviewActions
 from napari_bptrans.plugin.review_lists import EpisodeList, SourceList
 from napari_bptrans.plugin.timeline_bar import TimelineBar
 from napari_bptrans.plugin.widgets import Listing, Note, button, column, row
@@ -48,7 +49,11 @@ class ReviewPanel(Panel):
         self.tabs.addTab(self.sources, "Sources")
         self.tabs.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.add(self._empty, self.state, column(self.timeline, self._nearby), _legend())
-        self.add(column(*(row(keys[a], keys[b]) for a, b in ("KN", "UH", "GW"))))
+        pairs = "KN", "UH", ("Shift-W", "W"), ("Shift-G", "G")
+        keys["Shift-W"].setCheckable(True)
+        self._click_help = Note()
+        self.job = JobBar(self.workspace, PROPAGATING, keys["Shift-G"])
+        self.add(column(*(row(keys[a], keys[b]) for a, b in pairs), self._click_help, self.job))
         self.add(self.tabs, stretch=1)
         self.add(Note("← → step through frames. Ctrl+Z undoes anything."))
         self._connect()
@@ -57,6 +62,9 @@ class ReviewPanel(Panel):
 
     def _connect(self) -> None:
         self.review.said.connect(self.note.say)
+        self.review.started.connect(self.job.start)
+        self.review.click_tool.changed.connect(self._show_tool)
+        self.review.click_tool.failed.connect(partial(self.note.say, is_error=True))
         self.review.queue_changed.connect(self._show_queue)
         self.workspace.view_changed.connect(self._show_frame)
         self.workspace.layers_changed.connect(self._show_frame)
@@ -81,10 +89,20 @@ class ReviewPanel(Panel):
 
     def _do(self, action: Callable[..., object], *arguments: object) -> None:
         self.note.say("")
+        if not self.job.is_running:
+            self.job.note.say("")
         with self.note.reporting():
             action(*arguments)
+        self._show_tool()
+
+    def _show_tool(self) -> None:
+        is_held = self.review.click_tool.is_held
+        self.buttons["Shift-W"].setChecked(is_held)
+        self._click_help.say(CLICK_HELP * is_held)
 
     def _bind_keys(self, are_bound: bool) -> None:
+        if not are_bound:
+            self.review.click_tool.put_down()
         for key, action in self.review.by_key.items():
             pressed = (lambda _, run=action.run: self._do(run)) if are_bound else None
             self.workspace.viewer.bind_key(key, pressed, overwrite=True)

@@ -7,7 +7,6 @@ from qtpy.QtWidgets import QWidget
 from napari_bptrans.batch.labelling import Summary, label_frames
 from napari_bptrans.batch.predicting import LocalEngine
 from napari_bptrans.errors import SettingsError
-from napari_bptrans.inference.segmenter import Segmenter
 from napari_bptrans.inference.settings import SegmenterSettings
 from napari_bptrans.plugin.job_bar import JobBar
 from napari_bptrans.plugin.layer_chooser import LayerChooser
@@ -21,7 +20,6 @@ from napari_bptrans.sources.pixels import MAX_FRAMES
 class SegmentPanel(Panel):
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)
-        self._loaded: tuple[SegmenterSettings, Segmenter] | None = None
         self.layers = LayerChooser(self.workspace)
         self.models = ModelChooser(self.workspace, self.note)
         self.first = SpinBox(max=MAX_FRAMES, tooltip="The first frame of the range.")
@@ -63,13 +61,12 @@ class SegmentPanel(Panel):
             self.job.start(self._segment(reel, indices, self.workspace.settings))
 
     def _segment(self, reel: Reel, indices: range, settings: SegmenterSettings) -> Job[Summary]:
-        if self._loaded is None or self._loaded[0] != settings:
-            self._loaded = settings, (yield from Segmenter.loading(settings))
-        engine = LocalEngine(self._loaded[1], reel.project.sources.open)
+        segmenter = yield from self.workspace.model.get(settings)
+        engine = LocalEngine(segmenter, reel.project.sources.open)
         return (yield from label_frames(reel.project, engine, lambda: reel.spans(indices)))
 
     def _suggest_review(self, summary: Summary) -> None:
         self._hint.say(
-            f"Ran on {summary.device}. Paint on the polyps layer, or drag a key point, to correct "
-            "a mask. Go through the results in Plugins > BP-Trans > Review."
+            f"Ran on {summary.device}. Paint on the polyps layer to correct a mask, or go to "
+            "Plugins > BP-Trans > Review for clicks, propagation and the timeline."
         )

@@ -19,6 +19,7 @@ from napari_bptrans.inference.settings import SegmenterSettings
 from napari_bptrans.locations import data_folder
 from napari_bptrans.plugin.annotation import Annotation
 from napari_bptrans.plugin.autosave import Autosave
+from napari_bptrans.plugin.loaded_model import LoadedModel
 from napari_bptrans.plugin.placement import in_colour, layer_frames
 from napari_bptrans.plugin.stacks import FrameStack
 from napari_bptrans.plugin.tasks import Task, wait_for
@@ -48,6 +49,7 @@ class Workspace(QObject):
         self.annotations: list[Annotation] = []  # The current one is the last.
         self.tasks: dict[str, Task] = {}
         self.autosave = Autosave()
+        self.model = LoadedModel()
         self._settings = SegmenterSettings()
         self._browsed: Image | None = None  # The layer that `show` made, and will replace.
         self._position: Key | None = None

@@ -30,11 +30,11 @@ CREATE INDEX sources_by_fingerprint ON sources (fingerprint);
 CREATE TABLE frames (
     source INTEGER NOT NULL REFERENCES sources, frame INTEGER NOT NULL,
     stamp INTEGER NOT NULL,
-    model_state INTEGER CHECK (model_state IN (1, 2)), model_polyp INTEGER, linked INTEGER,
-    human_state INTEGER CHECK (human_state IN (3, 4, 5)), human_polyp INTEGER,
+    model_polyp INTEGER, linked INTEGER,
+    review_state INTEGER CHECK (review_state IN (2, 3, 4, 5)), review_polyp INTEGER,
     confidence REAL, doubt REAL, clarity REAL,
-    model_origin TEXT, human_origin TEXT,
-    sketch BLOB, model_mask BLOB, human_mask BLOB, heat BLOB,
+    model_origin TEXT, review_origin TEXT,
+    sketch BLOB, model_mask BLOB, review_mask BLOB, heat BLOB,
     PRIMARY KEY (source, frame)
 );
 CREATE INDEX frames_by_stamp ON frames (stamp);

@@ -2,7 +2,7 @@
 
 import threading
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from enum import Enum
 
@@ -38,9 +38,7 @@ class Editor:
         self.reel = reel
         self._lock = threading.RLock()  # napari may slice on a thread of its own.
         self._shown: dict[int, tuple[Record, np.ndarray]] = {}
-        self._stroke: dict[
-            int, tuple[Record, np.ndarray]
-        ] = {}  # Each frame before, and its canvas.
+        self._stroke: dict[int, tuple[Record, np.ndarray]] = {}  # Before, and the canvas.
         self._painted: set[int] = set()
         self._unsaved: dict[int, Review | None] = {}
         self._past: deque[Step] = deque(maxlen=_HISTORY)
@@ -144,11 +142,27 @@ class Editor:
                 record = self._overlaid(index, record)
                 unseen = mark is Mark.ACCEPT and len(indices) > 1
                 unseen &= record.state in (State.UNSEEN, State.UNUSABLE)
-                if not (unseen or (detections_only and (record.review or not record.has_polyp))):
+                if not (unseen or (detections_only and (record.is_human or not record.has_polyp))):
                     step[index] = record.review, self._marked(mark, index, record)
-            changed = self._remember(step)
-            self._put({index: step[index][1] for index in changed})
-            return changed
+            return self._apply(step)
+
+    def put_propagated(self, masks: Mapping[int, bytes], origin: str) -> list[int]:
+        """Lay masks over all but human work, as one step. Returns the indices that it changed."""
+        with self._lock:
+            self.end_stroke()
+            step: Step = {}
+            for index, mask in masks.items():
+                record = self._overlaid(
+                    index, self.reel.project.frames.record(self.reel.key(index))
+                )
+                if not record.is_human:
+                    step[index] = record.review, Review(State.PROPAGATED, origin, mask)
+            return self._apply(step)
+
+    def _apply(self, step: Step) -> list[int]:
+        changed = self._remember(step)
+        self._put({index: step[index][1] for index in changed})
+        return changed
 
     def _marked(self, mark: Mark, index: int, record: Record) -> Review | None:
         if mark is Mark.PREDICTION:

@@ -5,16 +5,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from napari_bptrans.masks.appearance import SKETCH_BYTES
 from napari_bptrans.masks.codec import has_polyp
 from napari_bptrans.project.database import Database
 from napari_bptrans.project.records import TEACHING, Key, Prediction, Record, Review, State
 
 _PAGE = 256
 _END = 2**62
-_PREDICTION = "model_state, model_origin, model_mask, confidence, doubt, clarity, sketch, heat"
-_REVIEW = "human_state, human_origin, human_mask"
-_STATE = "coalesce(human_state, model_state, 0)"
-_POLYP = f"({_STATE} != {State.UNUSABLE:d} AND coalesce(human_polyp, model_polyp, 0))"
+_PREDICTION = "model_origin, model_mask, confidence, doubt, clarity, sketch, heat"
+_REVIEW = "review_state, review_origin, review_mask"
+_STATE = "coalesce(review_state, model_origin IS NOT NULL)"
+_POLYP = f"({_STATE} != {State.UNUSABLE:d} AND coalesce(review_polyp, model_polyp, 0))"
 
 # What is known of a frame without its masks. ``detected`` is the model's answer, and ``polyp``
 # the one in force. ``linked`` is false until its labels have been matched to the frames before.
@@ -53,8 +54,8 @@ def _upsert(columns: str) -> str:
 
 
 def _record(row: Any) -> Record:
-    prediction = Prediction(State(row[2]), *row[3:10]) if row[2] else None
-    return Record(Key(*row[:2]), prediction, Review(State(row[10]), *row[11:]) if row[10] else None)
+    prediction = None if row[2] is None else Prediction(*row[2:9])
+    return Record(Key(*row[:2]), prediction, Review(State(row[9]), *row[10:]) if row[9] else None)
 
 
 class FrameTable:
@@ -89,7 +90,7 @@ class FrameTable:
         with self._database.writing() as connection:
             stamp = self.stamp() + 1
             connection.executemany(
-                _upsert(f"stamp, human_polyp, {_REVIEW}"),
+                _upsert(f"stamp, review_polyp, {_REVIEW}"),
                 (
                     (*key, stamp, *((has_polyp(review.mask), *review) if review else [None] * 4))
                     for key, review in reviews.items()
@@ -97,9 +98,10 @@ class FrameTable:
             )
 
     def add_reviews(self, reviews: Mapping[Key, Review]) -> list[Key]:
-        """Save reviews for frames that have none. Returns those that kept a different one."""
+        """Save reviews for frames with no human work. Returns those that kept a different one."""
         with self._database.writing():
-            present = {key: old for key in reviews if (old := self.record(key).review)}
+            records = map(self.record, reviews)
+            present = {old.key: old.review for old in records if old.review and old.is_human}
             self.save_reviews({key: new for key, new in reviews.items() if key not in present})
         return [key for key, old in present.items() if old.mask != reviews[key].mask]
 
@@ -127,10 +129,10 @@ class FrameTable:
         return np.array(self._database.query(sql, [stamp]), GLANCE)
 
     def done(self, source: int, origin: str) -> list[int]:
-        """Frames that a run need not do: this model's own, propagated ones and human work."""
+        """Frames that a run need not do: this model's own, and human work."""
         rows = self._database.query(
             f"""SELECT frame FROM frames
-            WHERE source = ? AND ({_STATE} > {State.PREDICTED:d} OR model_origin = ?)""",
+            WHERE source = ? AND ({_STATE} >= {State.CORRECTED:d} OR model_origin = ?)""",
             [source, origin],
         )
         return [frame for (frame,) in rows]
@@ -146,14 +148,15 @@ class FrameTable:
         return np.array(rows, [("source", "i8"), ("frames", "i8"), ("content", "S16")])
 
     def sketches(self, keys: Iterable[Key]) -> list[bytes]:
+        """A frame that was propagated to and never segmented has a blank one."""
         sql = "SELECT sketch FROM frames WHERE source = ? AND frame = ?"
-        return [self._database.value(sql, key) for key in keys]
+        return [self._database.value(sql, key) or bytes(SKETCH_BYTES) for key in keys]
 
     def teaching(self) -> list[tuple[Key, bool]]:
         """The corrected and accepted frames, each with whether it holds a polyp."""
         rows = self._database.query(
-            """SELECT source, frame, human_polyp FROM frames
-            WHERE human_state IN (?, ?) ORDER BY source, frame""",
+            """SELECT source, frame, review_polyp FROM frames
+            WHERE review_state IN (?, ?) ORDER BY source, frame""",
             TEACHING,
         )
         return [(Key(source, frame), bool(polyp)) for source, frame, polyp in rows]

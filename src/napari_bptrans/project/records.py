@@ -46,7 +46,6 @@ class Prediction(NamedTuple):
     are `masks.appearance`'s.
     """
 
-    state: State
     origin: str
     mask: bytes
     confidence: float
@@ -57,7 +56,10 @@ class Prediction(NamedTuple):
 
 
 class Review(NamedTuple):
-    """A person's answer for a frame. An accepted prediction keeps its model as ``origin``."""
+    """A person's answer for a frame, or one propagated from it.
+
+    An accepted prediction keeps its model as ``origin``.
+    """
 
     state: State
     origin: str
@@ -77,7 +79,13 @@ class Record(NamedTuple):
 
     @property
     def state(self) -> State:
-        return self.answer.state if self.answer else State.UNSEEN
+        if self.review:
+            return self.review.state
+        return State.PREDICTED if self.prediction else State.UNSEEN
+
+    @property
+    def is_human(self) -> bool:
+        return self.state >= State.CORRECTED
 
     @property
     def has_polyp(self) -> bool:

@@ -1,0 +1,184 @@
+"""Clicks and boxes: which polyp is meant, and what the refiner network makes of it."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from scipy import ndimage
+from skimage import measure
+
+from napari_bptrans.errors import PromptError
+from napari_bptrans.inference.runtime import Runtime
+from napari_bptrans.masks.box import Box, bounding_box
+from napari_bptrans.masks.heat import Heat
+from napari_bptrans.masks.polyps import free_label, part_at
+from napari_bptrans.masks.prompts import Click, prompt_planes, zoomed
+from napari_bptrans.masks.view import field_of_view, squash
+
+_NEAR = 0.6  # A click this far from a polyp, in units of its size, may still mean it.
+_NUDGE = 0.07  # The reach, as a share of the zoomed part, of a click that the network ignored.
+
+
+class Refiner:
+    """``detect`` is the segmenting model, which makes the first guess at a missed polyp."""
+
+    def __init__(self, runtime: Runtime, size: int, detect: Callable[[np.ndarray], Heat]) -> None:
+        self._runtime = runtime
+        self._size = size
+        self._detect = detect
+
+    def look(
+        self,
+        frame: np.ndarray,
+        part: Box,
+        mask: np.ndarray,
+        clicks: Sequence[Click] = (),
+        box: Box | None = None,
+    ) -> tuple[Heat, float]:
+        """One pass of the network: logits over ``part``, and the logit that a polyp is there.
+
+        ``mask`` is binary, and covers ``part`` at any resolution.
+        """
+        square = squash(mask * np.uint8(255), Box(0, 0, *mask.shape), self._size)
+        planes = prompt_planes(square, clicks, box, part)
+        pixels = np.dstack([squash(frame, part, self._size), planes])
+        (logits,), (presence,) = self._runtime.infer([pixels], [Box(0, 0, *square.shape)])
+        return Heat(logits, part), float(presence)
+
+    def refine(
+        self, frame: np.ndarray, labels: np.ndarray, clicks: Sequence[Click], box: Box | None
+    ) -> np.ndarray:
+        """New labels that obey every click."""
+        labels = labels.copy()
+        if box is not None and not (clicks and _boxed_polyp(labels, box)[0]):
+            self._fill_box(frame, labels, box)
+        for number, click in enumerate(clicks, start=1):
+            if _is_wrong(labels, click) or (click.is_polyp and number == len(clicks)):
+                self._follow_click(frame, labels, clicks[:number])
+        for click in clicks:
+            if _is_wrong(labels, click):
+                label = (_nearest_polyp(labels, click)[0] or free_label(labels)) * click.is_polyp
+                labels[click.y, click.x] = label
+        return labels
+
+    def _fill_box(self, frame: np.ndarray, labels: np.ndarray, box: Box) -> None:
+        label, polyp = _boxed_polyp(labels, box)
+        part = zoomed(box, polyp.shape)
+        logits = self.look(frame, part, np.zeros((2, 2), bool), box=box)[0].enlarged(box)
+        # A box says that there is a polyp, even where the network sees none.
+        inside = logits >= min(0, np.quantile(logits[::3, ::3], 0.7))
+        labels[polyp] = 0
+        inside &= labels[box.slices] == 0
+        if not inside.any():
+            raise PromptError("That box lies inside another polyp. Draw it around one polyp.")
+        parts = measure.label(inside)
+        largest = np.bincount(parts[inside]).argmax()
+        labels[box.slices][parts == largest] = label or free_label(labels)
+
+    def _follow_click(self, frame: np.ndarray, labels: np.ndarray, clicks: Sequence[Click]) -> None:
+        label, polyp = _nearest_polyp(labels, clicks[-1])
+        if not (label and self._reshape(frame, labels, label, polyp, clicks)):
+            self._add_polyp(frame, labels, clicks)
+
+    def _reshape(
+        self,
+        frame: np.ndarray,
+        labels: np.ndarray,
+        label: int,
+        polyp: np.ndarray,
+        clicks: Sequence[Click],
+    ) -> bool:
+        """Change the stretch of a polyp that the click is about; False if it means another."""
+        click = clicks[-1]
+        part, new = self._outline(frame, polyp, _concerning(clicks, labels, polyp))
+        old, canvas = polyp[part.slices], labels[part.slices]
+        spot = click.y - part.top, click.x - part.left
+        new &= old | (canvas == 0)
+        if click.is_polyp and not (part_at(new, spot) & old).any():
+            return False
+        if click.is_polyp and old[spot]:  # Nothing to add here, so the whole outline is meant.
+            changed = old ^ part_at(new, spot)
+        else:
+            changed = part_at(old ^ new, spot)
+        canvas[changed] = np.where(old[changed], 0, label)
+        return True
+
+    def _add_polyp(self, frame: np.ndarray, labels: np.ndarray, clicks: Sequence[Click]) -> None:
+        click, shape = clicks[-1], (frame.shape[0], frame.shape[1])
+        ours = [c for c in clicks if not c.is_polyp] + [click]
+        guess = part_at(self._detect(frame).mask(shape), click[:2])
+        if not guess.any():
+            view = field_of_view(frame)
+            view = view if view.holds(click.y, click.x) else Box(0, 0, *shape)
+            heat, _ = self.look(frame, view, np.zeros((2, 2), bool), ours)
+            guess = part_at(_nudged(heat, ours).mask(shape), click[:2])
+        part, new = self._outline(frame, guess, ours)
+        canvas, spot = labels[part.slices], (click.y - part.top, click.x - part.left)
+        new = part_at(new, spot)
+        met = canvas[new & (canvas > 0)]
+        label = np.bincount(met).argmax() if met.size else free_label(labels)
+        canvas[part_at(new & (canvas == 0), spot)] = label
+
+    def _outline(
+        self, frame: np.ndarray, polyp: np.ndarray, clicks: Sequence[Click]
+    ) -> tuple[Box, np.ndarray]:
+        """A zoomed part of the frame, and the polyp in it. It zooms out if the polyp overflows."""
+        y, x, is_polyp = clicks[-1]
+        around = Box(y, x, y + 1, x + 1).joined(bounding_box(polyp))
+        for _ in range(2):
+            part = zoomed(around, polyp.shape)
+            heat = _nudged(self.look(frame, part, polyp[part.slices], clicks)[0], clicks)
+            inner = np.not_equal(part, (0, 0, *polyp.shape))
+            rims = heat.logits[0], heat.logits[:, 0], heat.logits[-1], heat.logits[:, -1]
+            if not (inner & [rim.max() > 0 for rim in rims]).any():
+                break
+            around = part
+        new = heat.enlarged(part) > 0
+        new[y - part.top, x - part.left] = is_polyp
+        return part, new
+
+
+def _is_wrong(labels: np.ndarray, click: Click) -> bool:
+    return bool(labels[click.y, click.x]) != click.is_polyp
+
+
+def _concerning(clicks: Sequence[Click], labels: np.ndarray, polyp: np.ndarray) -> list[Click]:
+    """The clicks that are not on another polyp."""
+    return [c for c in clicks if polyp[c.y, c.x] or not labels[c.y, c.x]]
+
+
+def _nudged(heat: Heat, clicks: Sequence[Click]) -> Heat:
+    """Logits bent, smoothly and nearby only, until each click is on its side of the outline."""
+    logits, view = heat.logits.copy(), heat.view
+    rows, columns = ((np.arange(side) + 0.5) / side for side in logits.shape)
+    for click in (c for c in clicks if view.holds(c.y, c.x)):
+        y, x = (np.add(click[:2], 0.5) - view[:2]) / view.shape
+        cell = np.multiply((y, x), logits.shape)[:, None] - 0.5
+        here = ndimage.map_coordinates(logits, cell, order=1, mode="nearest")[0]
+        short = max(1 - here, 0) if click.is_polyp else -max(1 + here, 0)
+        logits += short * np.exp(-((np.hypot.outer(rows - y, columns - x) / _NUDGE) ** 4))
+    return Heat(logits, view)
+
+
+def _nearest_polyp(labels: np.ndarray, click: Click) -> tuple[int, np.ndarray]:
+    """The label and the mask of the one connected polyp that a click is on or near, or 0."""
+    spot = click.y, click.x
+    if not labels[spot] and (box := bounding_box(labels)) is not None:
+        filled = np.pad(labels[box.slices] > 0, 1)
+        inner = filled[2:, 1:-1] & filled[:-2, 1:-1] & filled[1:-1, 2:] & filled[1:-1, :-2]
+        rim = np.argwhere(filled[1:-1, 1:-1] & ~inner) + box[:2]
+        spot = tuple(rim[np.square(rim - spot).sum(1).argmin()])
+    polyp = part_at(labels, spot)
+    around = bounding_box(polyp)
+    if around is None or np.hypot(*np.subtract(spot, click[:2])) > _NEAR * max(around.shape):
+        return 0, np.zeros_like(polyp)
+    return int(labels[spot]), polyp
+
+
+def _boxed_polyp(labels: np.ndarray, box: Box) -> tuple[int, np.ndarray]:
+    """The label and the mask of the polyp that a box redraws, or 0 if it is around a new one."""
+    parts = measure.label(labels)
+    inside = np.bincount(parts[box.slices].ravel(), minlength=2)[1:]
+    polyp = parts == inside.argmax() + 1
+    if inside.max() <= min(polyp.sum(), np.prod(box.shape)) / 2:
+        return 0, np.zeros_like(polyp)
+    return int(labels[polyp][0]), polyp

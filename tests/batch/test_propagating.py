@@ -1,0 +1,31 @@
+import numpy as np
+import pytest
+
+from napari_bptrans import BPTransError
+from napari_bptrans.batch.propagating import choose_anchors
+from napari_bptrans.project.frame_table import GLANCE
+from napari_bptrans.project.records import State
+
+
+@pytest.fixture
+def glance():
+    """Corrections at 400, 410 and 900, "no polyp" at 100 and 420, and a prediction at 1500."""
+    rows = np.zeros(2000, GLANCE)
+    rows["state"][[100, 400, 410, 420, 900]] = State.CORRECTED
+    rows["polyp"][[400, 410, 900, 1500]] = True
+    return rows
+
+
+def test_nearby_reviews_join_in_and_distant_ones_only_bound(glance):
+    assert choose_anchors(glance, 410, None) == ([400, 410, 420], range(101, 900))
+    assert choose_anchors(glance, 1500, None) == ([1500], range(901, 2000))
+
+
+def test_a_range_uses_every_review_in_it(glance):
+    assert choose_anchors(glance, 1500, range(405, 1501)) == ([410, 420, 900], range(405, 1501))
+
+
+@pytest.mark.parametrize("index", [420, 405])
+def test_a_frame_without_a_mask_is_no_start(glance, index):
+    with pytest.raises(BPTransError, match="no mask"):
+        choose_anchors(glance, index, None)
