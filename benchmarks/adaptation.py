@@ -8,12 +8,11 @@ The models are thrown away.
 
 import argparse
 import json
-import shutil
 import tempfile
 from pathlib import Path
 
 import numpy as np
-from material import bptrans, data, hardware
+from material import bptrans, copy_pairs, data, hardware
 
 from napari_bptrans import Segmenter
 from napari_bptrans.inference.evaluation import evaluate
@@ -39,10 +38,8 @@ def main(model: str, seeds: int, folder: Path) -> None:
         taught = random.permutation(sorted({pair.group for pair in hospital}))[:10]
         dataset, project = folder / f"set{seed}", folder / f"project{seed}"
         for clip in taught:
-            for pair in random.permutation([pair for pair in hospital if pair.group == clip])[:4]:
-                for kind, file in (("images", pair.image), ("masks", pair.mask)):
-                    (dataset / kind / clip).mkdir(parents=True, exist_ok=True)
-                    shutil.copy(file, dataset / kind / clip)
+            frames = [pair for pair in hospital if pair.group == clip]
+            copy_pairs(random.permutation(frames)[:4], dataset)
         bptrans("import", dataset, "--project", project)
         cost = bptrans("finetune", project, "--model", model, "--seed", seed, "--json")
         result = json.loads(cost.output)

@@ -2,19 +2,20 @@
 
 import os
 import platform
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-import av
 import numpy as np
 from PIL import Image
 
 from napari_bptrans.inference.onnx_runtime import usable_cores
-from napari_bptrans.sources.dataset import find_pairs
+from napari_bptrans.sources.dataset import Pair, find_pairs
 
 CLIP_FRAMES = 150
 
@@ -45,6 +46,8 @@ def hd_frames(count: int) -> list[np.ndarray]:
 
 def hd_video(path: Path, count: int) -> Path:
     """H.264 at 8 Mbit/s: six seconds of panning over those frames, repeated without re-encoding."""
+    import av  # A bare GPU machine has none.
+
     short = path.with_name("six-seconds.mp4")
     if not short.exists():
         pairs = find_pairs(data("test/polypgen-c6-video"))
@@ -68,6 +71,13 @@ def hd_video(path: Path, count: int) -> Path:
                         packet.stream = stream
                         video.mux(packet)
     return path
+
+
+def copy_pairs(pairs: Iterable[Pair], folder: Path) -> None:
+    for pair in pairs:
+        for kind, file in (("images", pair.image), ("masks", pair.mask)):
+            (folder / kind / pair.group).mkdir(parents=True, exist_ok=True)
+            shutil.copy(file, folder / kind / pair.group)
 
 
 class Cost(NamedTuple):

@@ -77,18 +77,6 @@ def review(video: Path, project: Path) -> None:
     viewer.close()
 
 
-def segment(video: Path, project: Path) -> None:
-    viewer = window(video, project)
-    panel = viewer.window.add_plugin_dock_widget("napari-bptrans", "Segment polyps")[1]
-    start = time.perf_counter()
-    panel.all_button.click()
-    while panel.job.is_running:
-        idle(0.1)
-    assert "3,000 frames labelled" in panel.job.note.text()
-    print(time.perf_counter() - start)
-    viewer.close()
-
-
 def main(folder: Path) -> None:
     bptrans("segment", hd_video(folder / "short.mp4", CLIP_FRAMES), "--project", folder / "short")
     with Project(folder / "short") as project:
@@ -107,7 +95,7 @@ def main(folder: Path) -> None:
                     for i in range(count)
                 }
             )
-        cost = measure("viewer", "review", video, folder / str(count))
+        cost = measure("viewer", video, folder / str(count))
         print(
             f"{count:,} frames: index {indexing:.1f} s, {cost.megabytes:.0f} MB, {cost.output}",
             end="",
@@ -116,7 +104,7 @@ def main(folder: Path) -> None:
 
 if __name__ == "__main__":
     if sys.argv[1:]:
-        {"review": review, "segment": segment}[sys.argv[1]](*map(Path, sys.argv[2:]))
+        review(*map(Path, sys.argv[1:]))
     else:
         with tempfile.TemporaryDirectory() as scratch:
             main(Path(scratch))

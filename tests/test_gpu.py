@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from napari_bptrans import Segmenter
+from napari_bptrans.masks.box import bounding_box
 from napari_bptrans.model.config import ModelConfig
 from napari_bptrans.model.network import BPTrans
 from napari_bptrans.sources.synthetic import synthetic_frame
@@ -31,6 +32,16 @@ def test_batches_of_mixed_sizes_and_types_agree_with_the_cpu(device):
     sides = (Segmenter.load(device=name).segment_many(frames) for name in (device, "cpu"))
     for on_gpu, on_cpu in zip(*sides, strict=True):
         assert (on_gpu.labels != on_cpu.labels).sum() < 0.02 * on_cpu.labels.sum()
+
+
+@cuda
+def test_a_box_gives_the_cpu_s_outline():
+    frame, mask = synthetic_frame(24)
+    on_gpu, on_cpu = (
+        Segmenter.load(device=name).refine(frame, box=bounding_box(mask)).labels
+        for name in ("cuda", "cpu")
+    )
+    assert (on_gpu != on_cpu).sum() < 0.02 * on_cpu.sum()
 
 
 @cuda

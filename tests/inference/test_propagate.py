@@ -36,7 +36,8 @@ def test_it_blends_between_two_corrections(segmenter):
 
 
 @pytest.mark.parametrize(
-    "lost", [np.zeros_like(FRAME), np.full_like(FRAME, (200, 60, 30)), noise(0, MASK.shape), noise(0)]
+    "lost",
+    [np.zeros_like(FRAME), np.full_like(FRAME, (200, 60, 30)), noise(0, MASK.shape), noise(0)],
 )
 def test_it_stops_when_the_picture_is_lost(segmenter, lost):
     frames = [FRAME] * 3 + [lost] * 5 + [FRAME]
@@ -50,7 +51,12 @@ def test_no_polyp_is_a_barrier(segmenter):
 
 @pytest.mark.parametrize(
     ("masks", "words"),
-    [({}, "no mask"), ({0: MASK & False}, "no mask"), ({2: MASK}, "no frame 2"), ({0: MASK[1:]}, "shape")],
+    [
+        ({}, "no mask"),
+        ({0: MASK & False}, "no mask"),
+        ({2: MASK}, "no frame 2"),
+        ({0: MASK[1:]}, "shape"),
+    ],
 )
 def test_an_unusable_start_gets_a_clear_answer(segmenter, masks, words):
     with pytest.raises(BPTransError, match=words):

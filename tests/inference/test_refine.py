@@ -53,7 +53,9 @@ def test_a_box_redraws_the_polyp_in_it(segmenter):
 
 @settings(max_examples=25)
 @given(
-    st.lists(st.tuples(st.integers(0, 215), st.integers(0, 255), st.booleans()), min_size=1, max_size=5),
+    st.lists(
+        st.tuples(st.integers(0, 215), st.integers(0, 255), st.booleans()), min_size=1, max_size=5
+    ),
     st.booleans(),
     st.booleans(),
 )

@@ -107,7 +107,7 @@ def test_the_paper_s_recipe_has_the_paper_s_settings():
     assert paper.train == TrainSettings(120, 8, (256, 352, 448), True, 1e-4, 1e-4, 1e-4)
 
 
-@pytest.mark.parametrize("name", BUNDLED)
+@pytest.mark.parametrize("name", [*BUNDLED, "refiner"])
 def test_each_bundled_model_records_its_committed_recipe(name):
     weights = Path(runs.__file__).parents[1] / "model" / "weights" / f"{name}.safetensors"
     with safe_open(weights, "numpy") as file:

@@ -47,12 +47,16 @@ def export_without_weights(model: ModelFile) -> onnx.ModelProto:
     # As inputs, weights are not folded into other constants.
     for tensor in weights:
         exported.graph.initializer.remove(tensor)
-        exported.graph.input.append(make_tensor_value_info(tensor.name, tensor.data_type, tensor.dims))
+        exported.graph.input.append(
+            make_tensor_value_info(tensor.name, tensor.data_type, tensor.dims)
+        )
     exported = optimize(exported)
     graph = exported.graph
     del graph.input[1:]
     for tensor in weights:
-        empty = graph.initializer.add(name=tensor.name, data_type=tensor.data_type, dims=tensor.dims)
+        empty = graph.initializer.add(
+            name=tensor.name, data_type=tensor.data_type, dims=tensor.dims
+        )
         empty.data_location = TensorProto.EXTERNAL
         empty.external_data.add(key="location", value="checkpoint")
     graph.ClearField("value_info")

@@ -73,7 +73,9 @@ def _finite_arrays(checkpoint: Path) -> dict[str, np.ndarray]:
 def bundled_graph(config: ModelConfig) -> Path:
     """The package has graphs for ``fast`` and the refiner, which suit their descendants too."""
     shape = astuple(replace(config, threshold=ModelConfig.threshold))
-    return Path(__file__).parent / "graphs" / f"{sha256(repr(shape).encode()).hexdigest()[:12]}.onnx"
+    return (
+        Path(__file__).parent / "graphs" / f"{sha256(repr(shape).encode()).hexdigest()[:12]}.onnx"
+    )
 
 
 def load_onnx(model: ModelFile, threads: int) -> Job[OnnxRuntime]:

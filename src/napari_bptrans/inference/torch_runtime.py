@@ -30,16 +30,22 @@ class Predictor(nn.Module):
 
 
 class TorchRuntime:
-    """Shares the network that it is given, so a training run can score itself as it goes."""
+    """Shares the network that it is given, so a training run can score itself as it goes.
+
+    On CUDA, a few threads take turns: one copies frames in while another's batch runs and a third
+    outlines its results. Only the coarse logits come back, which is less than any full-size mask.
+    """
 
     name = "torch"
-    workers = 1
 
     def __init__(self, network: BPTrans, device: str) -> None:
-        self.batch_size = 1 if device == "cpu" else 16
         self._device = torch.device(device)
+        self._is_cuda = self._device.type == "cuda"
+        self.batch_size = 1 if device == "cpu" else 16
+        self.workers = 3 if self._is_cuda else 1
         self._size = network.config.size
-        self._predictor = Predictor(network).to(self._device)
+        self._predictor = Predictor(network).to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._copies = torch.cuda.Stream(self._device) if self._is_cuda else None
 
     def infer(
         self, frames: Sequence[np.ndarray], views: Sequence[Box]
@@ -48,17 +54,17 @@ class TorchRuntime:
         done: list[tuple[np.ndarray, np.ndarray]] = []
         start = 0
         while start < len(frames):
-            part = slice(start, start + self.batch_size)
+            part = slice(start, start + (tried := self.batch_size))
             try:
                 done.append(self._forward(frames[part], views[part]))
                 start = part.stop
             except torch.OutOfMemoryError as error:
-                if self.batch_size == 1:
+                if tried == 1:
                     raise DeviceError(
                         f"{self._device} has no memory left for one frame. "
                         "Close other programs that use it, or choose the device cpu."
                     ) from error
-                self.batch_size //= 2
+                self.batch_size = tried // 2
         logits, presence = (np.concatenate(parts) for parts in zip(*done, strict=True))
         return logits, presence
 
@@ -66,15 +72,29 @@ class TorchRuntime:
     def _forward(
         self, frames: Sequence[np.ndarray], views: Sequence[Box]
     ) -> tuple[np.ndarray, np.ndarray]:
-        squares = [self._square(*pair) for pair in zip(frames, views, strict=True)]
-        logits, presence = self._predictor(torch.stack(squares))
+        pixels = torch.stack([self._square(*pair) for pair in zip(frames, views, strict=True)])
+        if self._is_cuda:
+            with torch.autocast("cuda", torch.float16):  # The network keeps its head in float32.
+                logits, presence = self._predictor(pixels)
+        if not (self._is_cuda and logits.isfinite().all()):
+            logits, presence = self._predictor(pixels)
         return logits.cpu().numpy(), presence.cpu().numpy()
 
     def _square(self, frame: np.ndarray, view: Box) -> Tensor:
         if self._device.type == "cpu":
             return torch.tensor(squash(frame, view, self._size))
-        pixels = torch.tensor(np.ascontiguousarray(frame), device=self._device)
-        return squash_tensor(pixels[view.slices], self._size)
+        staged = torch.empty(
+            *view.shape, frame.shape[2], dtype=torch.uint8, pin_memory=self._is_cuda
+        )
+        staged.numpy()[:] = frame[view.slices]
+        if self._copies is None:
+            return squash_tensor(staged.to(self._device), self._size)
+        with torch.cuda.stream(self._copies):
+            pixels = staged.to(self._device, non_blocking=True)
+        working = torch.cuda.current_stream(self._device)
+        working.wait_stream(self._copies)
+        pixels.record_stream(working)
+        return squash_tensor(pixels, self._size)
 
 
 def squash_tensor(pixels: Tensor, size: int) -> Tensor:

@@ -1,10 +1,10 @@
 """Follows polyps from one frame to the next."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage, special
+from scipy import ndimage
 
 from napari_bptrans.inference.refiner import Refiner
 from napari_bptrans.inference.result import Detection
@@ -15,7 +15,18 @@ from napari_bptrans.masks.polyps import each_polyp
 from napari_bptrans.masks.prompts import zoomed
 from napari_bptrans.masks.view import field_of_view, squash
 
-K = dict(lo=0.6, hi=0.92, keep=0.85, model=0.5, present=0.0, patience=2, gate=0.3, overlap=0.0, blind=0.5, floor=0.0)
+K = dict(
+    lo=0.6,
+    hi=0.92,
+    keep=0.85,
+    model=0.5,
+    present=0.0,
+    patience=2,
+    gate=0.3,
+    overlap=0.0,
+    blind=0.5,
+    floor=0.0,
+)
 
 
 class Sighting(NamedTuple):
@@ -48,7 +59,11 @@ class Tracker:
             picture = texture(frame, view)
             motion = Motion.between(before, picture, view)
             detection = self._detect(frame)
-            found = {l: s for l, heat in polyps.items() if (s := self._find(frame, heat, motion, detection))}
+            found = {
+                l: s
+                for l, heat in polyps.items()
+                if (s := self._find(frame, heat, motion, detection))
+            }
             if not found:
                 if (missed := missed + 1) > K["patience"]:
                     return
@@ -59,7 +74,9 @@ class Tracker:
     def _find(self, frame, last, motion, detection):
         shape, view = frame.shape[:2], motion.view
         carried = last.at(motion.origins(grid(view))) > 0
-        likeness = motion.likeness(ndimage.binary_dilation(carried, iterations=5)) if carried.any() else 0
+        likeness = (
+            motion.likeness(ndimage.binary_dilation(carried, iterations=5)) if carried.any() else 0
+        )
         trust = float(np.interp(likeness, [K["lo"], K["hi"]], [0, 1]))
         seen = detection.heat.at(grid(view)) > 0
         parts, count = ndimage.label(seen)
@@ -69,8 +86,13 @@ class Tracker:
             centres = np.array(ndimage.center_of_mass(seen, parts, ids))
             areas = np.bincount(parts.ravel())[1:]
             old = last.at(grid(view)) > 0
-            c = np.array(ndimage.center_of_mass(carried if carried.any() else old if old.any() else seen))
-            cost = np.hypot(*(centres - c).T) / SIDE * 3 + np.abs(np.log(areas / max(old.sum(), 1))) / 2
+            c = np.array(
+                ndimage.center_of_mass(carried if carried.any() else old if old.any() else seen)
+            )
+            cost = (
+                np.hypot(*(centres - c).T) / SIDE * 3
+                + np.abs(np.log(areas / max(old.sum(), 1))) / 2
+            )
             match = parts == cost.argmin() + 1
             if detection.confidence > K["gate"] or (match & carried).sum() > 0.3 * match.sum():
                 guess = match
@@ -84,7 +106,9 @@ class Tracker:
         model = detection.heat.at(points)
         prior = moved > 0 if guess is carried else model > 0
         heat, presence = self._refiner.look(frame, part, prior)
-        share = K["model"] * (detection.confidence if K["blind"] else 1) * ((model > 0) & prior).any()
+        share = (
+            K["model"] * (detection.confidence if K["blind"] else 1) * ((model > 0) & prior).any()
+        )
         fresh = share * model + (1 - share) * heat.at(points)
         if presence < K["present"] and trust < 0.5 and guess is carried:
             return None
@@ -96,4 +120,6 @@ class Tracker:
         wanted = np.isin(parts, parts[prior]) & (parts > 0)
         if not wanted.any():
             return None
-        return Heat(np.where(wanted, logits, np.minimum(logits, -0.1)), part), max(trust, detection.confidence)
+        return Heat(np.where(wanted, logits, np.minimum(logits, -0.1)), part), max(
+            trust, detection.confidence
+        )

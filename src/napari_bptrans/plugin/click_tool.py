@@ -76,12 +76,15 @@ class ClickTool(QObject):
                 annotation.handles.draw_box(annotation.index, box)
             yield
         try:
-            self._apply(annotation, [] if box else [(*np.rint(start).astype(int), is_polyp)], box)
+            self.apply([] if box else [(*np.rint(start).astype(int), is_polyp)], box)
         except BPTransError as error:
             self.failed.emit(str(error))
-        annotation.show_edit()
+            annotation.show_edit()
 
-    def _apply(self, annotation: Annotation, new: list[Any], box: tuple[float, ...] | None) -> None:
+    def apply(self, new: list[Any], box: tuple[float, ...] | None) -> None:
+        """A new click, or a box, in pixels of the frame on screen."""
+        annotation = self._held
+        assert annotation is not None
         index, editor = annotation.index, annotation.editor
         image = annotation.reel.frames[index]
         inside = np.s_[: image.shape[0], : image.shape[1]]
@@ -95,4 +98,5 @@ class ClickTool(QObject):
         with editor.painting(index) as canvas:
             canvas[inside] = result.labels
         editor.end_stroke()
+        annotation.show_edit()
         self.failed.emit("")
