@@ -1,0 +1,41 @@
+"""A project and a checkpoint as format 1 stored them. Never make these files again."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from making import awkward_masks, noise, stored
+
+from napari_bptrans import Segmenter
+from napari_bptrans.masks.heat import Heat
+from napari_bptrans.project.records import Key, State
+from napari_bptrans.project.store import Project
+
+
+@pytest.fixture
+def old(tmp_path):
+    shutil.copytree(Path(__file__).parent / "format-1", tmp_path / "copy")
+    with Project(tmp_path / "copy" / "project") as project:
+        yield project
+
+
+def test_the_project_opens_whole(old):
+    states = State.PREDICTED, State.PROPAGATED, State.CORRECTED, State.ACCEPTED, State.UNUSABLE
+    for frame, (state, mask) in enumerate(zip(states, awkward_masks(), strict=True)):
+        assert stored(old, 1, frame)[0] == state
+        assert np.array_equal(stored(old, 1, frame)[1], mask)
+    assert stored(old, 1, 5) == (State.UNSEEN, None)
+    beneath = old.frames.record(Key(1, 2)).prediction
+    assert (beneath.origin, beneath.confidence) == ("model@0", 0.9)
+    assert np.array_equal(Heat.decode(beneath.heat).logits, np.arange(-6, 6).reshape(3, 4) / 4)
+    assert old.position == Key(1, 2)
+    with old.sources.open(old.sources[1]) as frames:
+        assert len(frames) == 6
+
+
+def test_its_checkpoint_gives_the_same_answer(old):
+    assert [(v.name, v.parent) for v in old.models.versions()] == [("tuned-1", "fast")]
+    result = Segmenter.load(old.models.resolve(None), "cpu").segment(noise(0))
+    assert result.heat.logits.mean() == pytest.approx(@@MEAN@@, abs=1e-3)
+    assert result.confidence == pytest.approx(@@CONF@@, abs=1e-3)
