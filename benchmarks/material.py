@@ -53,7 +53,11 @@ def hd_video(path: Path, count: int) -> Path:
         pairs = find_pairs(data("test/polypgen-c6-video"))
         with av.open(str(short), "w") as video:
             stream = video.add_stream("libx264", 25, {"preset": "veryfast", "g": "50"})
-            stream.width, stream.height, stream.bit_rate = 1920, 1080, 8_000_000
+            (
+                stream.codec_context.width,
+                stream.codec_context.height,
+                stream.codec_context.bit_rate,
+            ) = 1920, 1080, 8_000_000
             for index in range(CLIP_FRAMES):
                 frame = on_screen(pairs[index // 5 * 14].read()[0], index % 5 * 6)
                 video.mux(stream.encode(av.VideoFrame.from_ndarray(frame)))

@@ -79,8 +79,8 @@ def write_video(path, frames, codec="libx264", options=None, *, times=None, prep
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w", **muxer) as video:
         stream = video.add_stream(codec, 25, options or {"crf": "14"})
-        stream.height, stream.width = frames[0].shape[:2]
-        stream.bit_rate = 0 if codec == "libx264" else 2_000_000
+        stream.codec_context.height, stream.codec_context.width = frames[0].shape[:2]
+        stream.codec_context.bit_rate = 0 if codec == "libx264" else 2_000_000
         if times:
             stream.time_base = stream.codec_context.time_base = Fraction(1, 1000)
         if prepare:

@@ -34,8 +34,6 @@ MASKS = awkward_masks()
 @settings(max_examples=40)
 @given(label_images, st.sampled_from([Format.PNG, Format.COCO]))
 def test_export_then_import_is_exact(labels, kind):
-    if kind == Format.PNG:  # In a picture, values from 128 up are brightness and not labels.
-        labels = labels.clip(0, 127)
     with (
         tempfile.TemporaryDirectory() as name,
         Project(Path(name, "first"), create=True) as first,

@@ -37,5 +37,5 @@ def test_the_project_opens_whole(old):
 def test_its_checkpoint_gives_the_same_answer(old):
     assert [(v.name, v.parent) for v in old.models.versions()] == [("tuned-1", "fast")]
     result = Segmenter.load(old.models.resolve(None), "cpu").segment(noise(0))
-    assert result.heat.logits.mean() == pytest.approx(@@MEAN@@, abs=1e-3)
-    assert result.confidence == pytest.approx(@@CONF@@, abs=1e-3)
+    assert result.heat.logits.mean() == pytest.approx(0.4956, abs=1e-3)
+    assert result.confidence == pytest.approx(0.4538, abs=1e-3)

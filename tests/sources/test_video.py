@@ -134,7 +134,11 @@ def test_colours_are_right(tmp_path, matrix, levels, bits, interlaced):
     settings = f"colormatrix={matrix}:range={levels}:fullrange={'on' if levels == 'pc' else 'off'}"
     with av.open(str(path := tmp_path / "a.mp4"), "w") as video:
         stream = video.add_stream("libx264", 25, {"x264-params": settings + ":tff=1" * interlaced})
-        stream.width, stream.height, stream.pix_fmt = 720, 576, layout
+        stream.codec_context.width, stream.codec_context.height, stream.codec_context.pix_fmt = (
+            720,
+            576,
+            layout,
+        )
         for _ in range(4):
             frame = av.VideoFrame(720, 576, layout)
             for plane, value in zip(frame.planes, values, strict=True):
@@ -192,3 +196,13 @@ def test_too_many_frames_are_refused(tmp_path, monkeypatch):
     monkeypatch.setattr("napari_bptrans.sources.pixels.MAX_FRAMES", 10)
     with pytest.raises(BPTransError, match="limit"):
         open_frames(write_video(tmp_path / "a.mp4", moving_frames(11)))
+
+
+def test_a_title_in_a_legacy_encoding_is_no_obstacle(tmp_path):
+    def name(stream):
+        stream.metadata["title"] = stream.container.metadata["title"] = "Muller"
+
+    path = write_video(tmp_path / "a.mkv", [np.zeros((32, 32, 3), np.uint8)] * 3, prepare=name)
+    path.write_bytes(path.read_bytes().replace(b"Muller", "Müller".encode("cp1252")))
+    with open_frames(path) as frames:
+        assert (len(frames), frames.damage) == (3, "")

@@ -39,8 +39,9 @@ def write_overlay(project: Project, source: Source, out: Path, *, overwrite: boo
     ):
         stream = video.add_stream("libx264", _RATE, {"preset": "veryfast", "crf": "20"})
         # H.264 takes only even sides.
-        stream.width, stream.height = (side + side % 2 for side in (source.width, source.height))
-        stream.time_base = stream.codec_context.time_base = _TICK
+        codec = stream.codec_context
+        codec.width, codec.height = (side + side % 2 for side in (source.width, source.height))
+        stream.time_base = codec.time_base = _TICK
         for index, record in enumerate(Reel(project, [source]).records(range(source.frames))):
             picture = frames[index]
             if record.answer and record.has_polyp:

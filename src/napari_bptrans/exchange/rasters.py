@@ -12,11 +12,13 @@ from pathlib import Path
 import numpy as np
 import tifffile
 from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 
 from napari_bptrans.exchange.items import Item, Items, made
 from napari_bptrans.exchange.settings import ExportSettings
 from napari_bptrans.masks.codec import decode_mask, empty_mask
 from napari_bptrans.progress import Steps
+from napari_bptrans.sources.mask_files import LABELS_NOTE
 
 
 def _values(mask: bytes, label_values: bool) -> np.ndarray:
@@ -30,8 +32,11 @@ def _mask_folder(root: Path, item: Item, settings: ExportSettings) -> Path:
 
 @functools.lru_cache(maxsize=2)  # Most frames of a procedure have the same, empty, mask.
 def _png(mask: bytes, label_values: bool) -> bytes:
-    file = io.BytesIO()
-    Image.fromarray(_values(mask, label_values)).save(file, "PNG", compress_type=zlib.Z_RLE)
+    file, notes = io.BytesIO(), PngInfo()
+    if label_values:
+        notes.add_text(*LABELS_NOTE)
+    image = Image.fromarray(_values(mask, label_values))
+    image.save(file, "PNG", compress_type=zlib.Z_RLE, pnginfo=notes)
     return file.getvalue()
 
 

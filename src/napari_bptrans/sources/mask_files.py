@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 from scipy import ndimage
 
 from napari_bptrans.errors import SourceError
@@ -10,6 +11,8 @@ from napari_bptrans.sources.files import TIFF_SUFFIXES
 from napari_bptrans.sources.stills import read_still
 from napari_bptrans.sources.tiff import TiffStack
 
+# In our own PNGs. Without it, one polyp in two parts looks like two, and label 200 like shading.
+LABELS_NOTE = "bptrans", "label values"
 _LOSSY_SUFFIXES = (".jpg", ".jpeg")
 _JPEG_NOISE = 32
 
@@ -23,6 +26,9 @@ def read_mask(path: Path) -> np.ndarray:
             pixels = stack.values(0)
     else:
         pixels = read_still(path)
+        with Image.open(path) as image:
+            if image.mode == "L" and LABELS_NOTE in image.info.items():
+                return pixels
     colours = _without_alpha(np.atleast_3d(pixels))
     brightness = np.maximum.reduce(list(np.moveaxis(colours, 2, 0)))
     peak = float(brightness.max())

@@ -23,9 +23,7 @@ class Demuxer:
         try:
             # A playlist named like a video must not make FFmpeg open other files or hosts.
             self.container: Any = av.open(
-                self._file,
-                container_options={"protocol_whitelist": "none"},
-                metadata_errors="ignore",
+                self._file, container_options={"protocol_whitelist": "none"}
             )
             if not self.container.streams.video:
                 raise SourceError(f"{name} holds no video stream. Choose another file.")
@@ -33,7 +31,7 @@ class Demuxer:
             self._file.close()
             raise
         self.stream = self.container.streams.video[0]
-        self.stream.thread_type = "AUTO"
+        self.stream.codec_context.thread_type = "AUTO"
 
     def packets(self) -> Iterator[av.Packet]:
         """From the current position to the end, or to where the file breaks off."""

@@ -70,7 +70,7 @@ def write_synthetic_clip(path: Path) -> Steps[None]:
 
     with staged(path) as draft, av.open(str(draft), "w") as video:
         stream = video.add_stream("libx264", 25, {"crf": "18", "preset": "veryfast"})
-        stream.width, stream.height = WIDTH, HEIGHT
+        stream.codec_context.width, stream.codec_context.height = WIDTH, HEIGHT
         for index in range(FRAMES):
             video.mux(stream.encode(av.VideoFrame.from_ndarray(synthetic_frame(index)[0])))
             yield

@@ -65,9 +65,10 @@ def video_index(path: Path, opener: Opener) -> Job[VideoIndex]:
 
 def _build(path: Path, opener: Opener) -> Job[VideoIndex]:
     with closing(Demuxer(path, opener)) as video:
-        check_size(path, video.stream.height, video.stream.width, video.stream.frames)
+        codec = video.stream.codec_context
+        check_size(path, codec.height, codec.width, video.stream.frames)
         rate = float(video.stream.average_rate or video.stream.guessed_rate or 25)
-        reorders = bool(video.stream.codec_context.has_b_frames)
+        reorders = bool(codec.has_b_frames)
         survey = yield from _survey(path, video, rate)
     with closing(Demuxer(path, opener)) as video:
         frames = video.decode(enumerate(video.packets()))
