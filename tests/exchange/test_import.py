@@ -118,6 +118,7 @@ def test_cvat_s_coco(project, cvat, encoding):
         ("annotations", "segmentation", {"size": [40, 56], "counts": [5, 5]}, "does not cover"),
         ("annotations", "segmentation", {"size": [9, 9], "counts": [81]}, "size"),
         ("annotations", "segmentation", [[0, 0, 1e9, 0, 5, 5]], "far outside"),
+        ("annotations", "segmentation", [[0, 0, None, 0, 5, 5]], "no number"),
         ("images", "width", 57, "listed as"),
         ("images", "file_name", "gone.png", "not found"),
     ],

@@ -32,10 +32,10 @@ def rle_to_mask(rle: Any, shape: tuple[int, ...]) -> np.ndarray:
 
 def polygons_to_mask(polygons: list[list[float]], shape: tuple[int, ...]) -> np.ndarray:
     """Each polygon is x, y, x, y, ... Fewer than three corners enclose nothing."""
-    usable = [polygon for polygon in polygons if len(polygon) >= 6]
+    usable = [np.asarray(polygon, float).tolist() for polygon in polygons if len(polygon) >= 6]
     if not usable:
         return np.zeros(shape, bool)
     # pycocotools walks along every edge, so a wild coordinate would exhaust the memory.
     if not all(np.abs(polygon).max() <= 10 * max(shape) for polygon in usable):
-        raise ValueError("a polygon lies far outside the image")
+        raise ValueError("a corner of a polygon is no number, or lies far outside the image")
     return _decode(coco.merge(coco.frPyObjects(usable, *shape)))

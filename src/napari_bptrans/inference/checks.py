@@ -1,6 +1,7 @@
 """Turns the clicks, boxes and masks that callers give into clean ones, or says what is wrong."""
 
 from collections.abc import Mapping, Sequence
+from typing import Protocol
 
 import numpy as np
 
@@ -10,6 +11,14 @@ from napari_bptrans.masks.polyps import MAX_LABEL
 from napari_bptrans.masks.prompts import Click
 
 MAX_CLICKS = 1000
+
+
+class Clip(Protocol):
+    """Images in order: a list, an array, or what `open_frames` gives."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, index: int, /) -> np.ndarray: ...
 
 
 def checked_labels(labels: np.ndarray | None, shape: tuple[int, ...]) -> np.ndarray:
@@ -63,7 +72,7 @@ def checked_box(corners: Sequence[float] | None, shape: tuple[int, int]) -> Box 
     return box
 
 
-def check_anchors(frames: Sequence[np.ndarray], masks: Mapping[int, np.ndarray]) -> None:
+def check_anchors(frames: Clip, masks: Mapping[int, np.ndarray]) -> None:
     for index in masks:
         if not (isinstance(index, int | np.integer) and 0 <= index < len(frames)):
             raise PromptError(

@@ -1,11 +1,11 @@
 """Carries corrected masks through a clip: outwards from each, and blended between two."""
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from napari_bptrans.inference.checks import checked_labels
+from napari_bptrans.inference.checks import Clip, checked_labels
 from napari_bptrans.inference.result import Result
 from napari_bptrans.inference.tracker import Sighting, Tracker
 from napari_bptrans.masks.heat import Heat, blended
@@ -13,7 +13,7 @@ from napari_bptrans.sources.pixels import as_rgb
 
 
 def propagate(
-    tracker: Tracker, frames: Sequence[np.ndarray], masks: Mapping[int, np.ndarray], within: range
+    tracker: Tracker, frames: Clip, masks: Mapping[int, np.ndarray], within: range
 ) -> Iterator[tuple[int, Result | None]]:
     def follow(anchor: int, indices: range) -> Iterator[tuple[int, Sighting]]:
         if indices:

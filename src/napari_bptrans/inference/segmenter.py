@@ -13,6 +13,7 @@ import numpy as np
 
 from napari_bptrans.errors import ModelError, PromptError
 from napari_bptrans.inference.checks import (
+    Clip,
     check_anchors,
     checked_box,
     checked_clicks,
@@ -146,7 +147,7 @@ class Segmenter:
         return Result(refined, float(refined.any()))
 
     def propagate(
-        self, frames: Sequence[np.ndarray], masks: Mapping[int, np.ndarray]
+        self, frames: Clip, masks: Mapping[int, np.ndarray]
     ) -> Iterator[tuple[int, Result]]:
         """Carry corrected masks to the frames around them, both ways, each polyp with its label.
 
@@ -158,7 +159,7 @@ class Segmenter:
         return ((index, result) for index, result in steps if result is not None)
 
     def propagating(
-        self, frames: Sequence[np.ndarray], masks: Mapping[int, np.ndarray], within: range
+        self, frames: Clip, masks: Mapping[int, np.ndarray], within: range
     ) -> Iterator[tuple[int, Result | None]]:
         """`propagate` inside a range, with None for each frame whose result must wait."""
         check_anchors(frames, masks)

@@ -49,7 +49,7 @@ class ReviewPanel(Panel):
         self.tabs.addTab(self.sources, "Sources")
         self.tabs.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.add(self._empty, self.state, column(self.timeline, self._nearby), _legend())
-        pairs = "KN", "UH", ("Shift-W", "W"), ("Shift-G", "G")
+        pairs = ("K", "N"), ("U", "H"), ("Shift-W", "W"), ("Shift-G", "G")
         keys["Shift-W"].setCheckable(True)
         self._click_help = Note()
         self.job = JobBar(self.workspace, PROPAGATING, keys["Shift-G"])
