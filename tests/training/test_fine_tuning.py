@@ -76,7 +76,7 @@ def test_a_wild_learning_rate_leaves_the_old_model_active(project, tmp_path, mon
 
 
 def test_a_model_that_is_ahead_becomes_active_and_rolls_back(project, tmp_path, monkeypatch):
-    monkeypatch.setattr("napari_bptrans.inference.segmenter.find_spec", lambda _: None)
+    monkeypatch.setattr("napari_bptrans.inference.runtime.find_spec", lambda _: None)
     parent = write_tiny_model(tmp_path / "tiny.safetensors")
     project.models.activate(str(parent))
     finish(import_masks(project, dataset := scenes(tmp_path / "right")))
