@@ -18,8 +18,15 @@ def launch(path: Path | None, project: Path | None) -> None:
     if path and not path.exists():
         raise SourceError(f"{path} does not exist. Check the path.")
     viewer = napari.Viewer(title="BP-Trans")
+    _make_room(viewer)
     furnish(viewer, path, project)
     napari.run()
+
+
+def _make_room(viewer: napari.Viewer) -> None:
+    """napari's first window is so small that the panels would leave none for the image."""
+    if (screen := QApplication.primaryScreen()) and viewer.window.geometry()[2] < 1200:
+        viewer.window.set_geometry(*screen.availableGeometry().adjusted(8, 40, -8, -8).getRect())
 
 
 def furnish(viewer: napari.Viewer, path: Path | None, project: Path | None) -> None:
