@@ -1,6 +1,10 @@
-"""Follows polyps from one frame to the next."""
+"""Follows polyps from one frame to the next.
 
-from collections.abc import Callable
+Optical flow carries a polyp's outline, and the refiner and the model redraw it there. What the
+person drew differently from the networks is carried too, for as long as the flow can be trusted.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -15,18 +19,10 @@ from napari_bptrans.masks.polyps import each_polyp
 from napari_bptrans.masks.prompts import zoomed
 from napari_bptrans.masks.view import field_of_view, squash
 
-K = dict(
-    lo=0.6,
-    hi=0.92,
-    keep=0.85,
-    model=0.5,
-    present=0.0,
-    patience=2,
-    gate=0.3,
-    overlap=0.0,
-    blind=0.5,
-    floor=0.0,
-)
+_TRUSTED = (0.9, 0.995)  # The likeness at which trust in the flow begins, and is whole.
+_MODEL_SHARE = 0.5  # Of the networks' opinion, where the model sees the polyp too.
+_PATIENCE = 4  # Frames in a row that may lose every polyp.
+_SURE = 0.3  # The confidence at which the model's polyp stands in for a flow that failed.
 
 
 class Sighting(NamedTuple):
@@ -37,89 +33,100 @@ class Sighting(NamedTuple):
     confidence: float
 
 
+class _Track(NamedTuple):
+    """A polyp's outline on the last frame that showed it, and the networks' own opinion there."""
+
+    outline: Heat
+    opinion: Heat
+    confidence: float
+
+
 class Tracker:
     def __init__(self, refiner: Refiner, detect: Callable[[np.ndarray], Detection]) -> None:
         self._refiner = refiner
         self._detect = detect
 
-    def follow(self, first, labels, later):
+    def follow(
+        self, first: np.ndarray, labels: np.ndarray, later: Iterable[tuple[int, np.ndarray]]
+    ) -> Iterator[tuple[int, Sighting]]:
+        """The numbered ``later`` frames in which the first frame's polyps are found again."""
         if not labels.any():
             return
         shape = first.shape[0], first.shape[1]
         view = field_of_view(first).joined(bounding_box(labels))
-        polyps = {}
+        detection, tracks = self._detect(first), {}
         for label, box, _ in each_polyp(labels):
             part = zoomed(box, shape)
             mask = (labels[part.slices] == label) * np.uint8(255)
-            polyps[label] = Heat(depth(squash(mask, Box(0, 0, *part.shape), SIDE) > 127), part)
+            drawn = squash(mask, Box(0, 0, *part.shape), SIDE) > 127
+            opinion, _ = self._opinion(first, detection, part, drawn)
+            tracks[label] = _Track(Heat(depth(drawn), part), opinion, 1)
         before, missed = texture(first, view), 0
         for index, frame in later:
-            if frame.shape != first.shape:
+            if frame.shape != first.shape or missed > _PATIENCE:
                 return
             picture = texture(frame, view)
-            motion = Motion.between(before, picture, view)
-            detection = self._detect(frame)
+            motion, detection = Motion.between(before, picture, view), self._detect(frame)
             found = {
-                l: s
-                for l, heat in polyps.items()
-                if (s := self._find(frame, heat, motion, detection))
+                label: track
+                for label, last in tracks.items()
+                if (track := self._find(frame, detection, last, motion))
             }
-            if not found:
-                if (missed := missed + 1) > K["patience"]:
-                    return
-                continue
-            polyps, before, missed = {l: h for l, (h, _) in found.items()}, picture, 0
-            yield index, Sighting(shape, polyps, min(c for _, c in found.values()))
+            missed = 0 if found else missed + 1
+            if found:
+                tracks, before = found, picture
+                outlines = {label: track.outline for label, track in found.items()}
+                yield index, Sighting(shape, outlines, min(t.confidence for t in found.values()))
 
-    def _find(self, frame, last, motion, detection):
-        shape, view = frame.shape[:2], motion.view
-        carried = last.at(motion.origins(grid(view))) > 0
-        likeness = (
-            motion.likeness(ndimage.binary_dilation(carried, iterations=5)) if carried.any() else 0
-        )
-        trust = float(np.interp(likeness, [K["lo"], K["hi"]], [0, 1]))
-        seen = detection.heat.at(grid(view)) > 0
-        parts, count = ndimage.label(seen)
-        guess = carried
-        if count and trust < 0.5:
-            ids = np.arange(1, count + 1)
-            centres = np.array(ndimage.center_of_mass(seen, parts, ids))
-            areas = np.bincount(parts.ravel())[1:]
-            old = last.at(grid(view)) > 0
-            c = np.array(
-                ndimage.center_of_mass(carried if carried.any() else old if old.any() else seen)
-            )
-            cost = (
-                np.hypot(*(centres - c).T) / SIDE * 3
-                + np.abs(np.log(areas / max(old.sum(), 1))) / 2
-            )
-            match = parts == cost.argmin() + 1
-            if detection.confidence > K["gate"] or (match & carried).sum() > 0.3 * match.sum():
-                guess = match
-        if not guess.any():
-            return None
-        cells = bounding_box(guess)
-        around = Box(*(np.array(cells) * (view.shape * 2) / SIDE + view[:2] * 2))
-        part = zoomed(around, shape)
+    def _opinion(
+        self, frame: np.ndarray, detection: Detection, part: Box, guess: np.ndarray
+    ) -> tuple[Heat, float]:
+        """What the networks make of a guess over ``part``, and the logit that it is a polyp."""
         points = grid(part)
-        moved = last.at(motion.origins(points))
-        model = detection.heat.at(points)
-        prior = moved > 0 if guess is carried else model > 0
-        heat, presence = self._refiner.look(frame, part, prior)
-        share = (
-            K["model"] * (detection.confidence if K["blind"] else 1) * ((model > 0) & prior).any()
-        )
-        fresh = share * model + (1 - share) * heat.at(points)
-        if presence < K["present"] and trust < 0.5 and guess is carried:
-            return None
-        if guess is carried and likeness < K["floor"]:
-            return None
-        keep = trust * K["keep"]
-        logits = keep * moved + (1 - keep) * fresh
-        parts, count = ndimage.label(logits > 0)
-        wanted = np.isin(parts, parts[prior]) & (parts > 0)
-        if not wanted.any():
-            return None
-        return Heat(np.where(wanted, logits, np.minimum(logits, -0.1)), part), max(
-            trust, detection.confidence
-        )
+        refined, presence = self._refiner.look(frame, part, guess)
+        seen = detection.heat.at(points)
+        share = _MODEL_SHARE * detection.confidence * (seen[guess] > 0).any()
+        return Heat(share * seen + (1 - share) * refined.at(points), part), presence
+
+    def _find(
+        self, frame: np.ndarray, detection: Detection, last: _Track, motion: Motion
+    ) -> _Track | None:
+        shape, view = (frame.shape[0], frame.shape[1]), motion.view
+        carried = Heat(last.outline.at(motion.origins(grid(view))), view)
+        near = ndimage.binary_dilation(carried.logits > 0, iterations=5)
+        trust = float(np.interp(motion.likeness(near) if near.any() else 0, _TRUSTED, [0, 1]))
+        guesses = [carried]
+        if trust < 0.5 and detection.confidence > _SURE:
+            guesses.insert(0, _likest(detection.heat.over(view), last.outline.over(view), carried))
+        for guess in guesses:
+            if (cells := bounding_box(guess.logits > 0)) is None:
+                continue
+            part = zoomed(Box(*np.multiply(cells, view.shape * 2) / SIDE + view[:2] * 2), shape)
+            points = grid(part)
+            prior, origins = guess.at(points) > 0, motion.origins(points)
+            opinion, presence = self._opinion(frame, detection, part, prior)
+            if presence < 0 and trust < 0.5:
+                continue
+            correction = last.outline.at(origins) - last.opinion.at(origins)
+            if (outline := _touching(opinion.logits + trust * correction, prior)).max() > 0:
+                return _Track(Heat(outline, part), opinion, max(trust, detection.confidence))
+        return None
+
+
+def _touching(logits: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """The logits, without the positive parts that lie clear of a mask."""
+    parts, _ = ndimage.label(logits > 0)
+    return np.where(np.isin(parts, parts[mask]), logits, -np.abs(logits))
+
+
+def _likest(seen: Heat, last: Heat, carried: Heat) -> Heat:
+    """Of the polyps that the model sees, the nearest in place and size. All are over one view."""
+    parts, count = ndimage.label(seen.logits > 0)
+    old = last.logits > 0
+    if not (count and old.any()):
+        return carried
+    place = ndimage.center_of_mass(carried.logits > 0 if carried.logits.max() > 0 else old)
+    centres = np.array(ndimage.center_of_mass(parts > 0, parts, range(1, count + 1)))
+    growth = np.bincount(parts.ravel())[1:] / old.sum()
+    cost = 3 * np.hypot(*(centres - place).T) / SIDE + np.abs(np.log(growth)) / 2
+    return Heat(_touching(seen.logits, parts == cost.argmin() + 1), seen.view)
