@@ -22,7 +22,7 @@ from napari_bptrans.masks.view import field_of_view, squash
 _TRUSTED = (0.9, 0.995)  # The likeness at which trust in the flow begins, and is whole.
 _MODEL_SHARE = 0.5  # Of the networks' opinion, where the model sees the polyp too.
 _PATIENCE = 4  # Frames in a row that may lose every polyp.
-_SURE = 0.3  # The confidence at which the model's polyp stands in for a flow that failed.
+_SURE = 0.7  # The confidence at which the model's polyp stands in for a flow that failed.
 
 
 class Sighting(NamedTuple):
