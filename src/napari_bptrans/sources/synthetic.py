@@ -35,11 +35,12 @@ def synthetic_frame(index: int) -> tuple[np.ndarray, np.ndarray]:
     around = np.arctan2(down, across) / (2 * np.pi) * _TILE
     along = (np.log(radius) + 0.8 * time) * 45
 
-    folds = (along / 26 + 0.1 * _texture(14, along, around)) % 1
-    light = (1 - np.exp(-((radius / 0.55) ** 1.7))) * (1 - 0.3 * folds**3) * 0.92 + 0.06
+    folds = (along / 13 + 0.1 * _texture(14, along, around)) % 1
+    light = (1 - np.exp(-((radius / 0.55) ** 1.7))) * (1 - 0.4 * folds**3) * 0.92 + 0.06
     vessels = np.exp(-((_texture(2.5, 2 * along, 2 * around) / 0.09) ** 2))
-    vessels *= _texture(9, along, around).clip(0, 1)
+    vessels *= (0.6 + 0.3 * _texture(9, along, around)).clip(0, 1)
     colour = (222, 140, 112) + _texture(6, along, around)[..., None] * (3, 6, 5)
+    colour += _texture(0.7, 110 * y, 110 * x)[..., None] * 2.5  # The sensor's grain.
     colour -= vessels[..., None] * (14, 34, 24)
     shine = (_texture(0.9, 3 * along, 3 * around) - 3.3).clip(0) * 3 * light
 
