@@ -7,12 +7,13 @@ from making import dice, synthetic
 
 from napari_bptrans import BPTransError, Segmenter
 from napari_bptrans.inference.evaluation import evaluate
+from napari_bptrans.inference.onnx_runtime import OnnxRuntime, bundled_graph
 from napari_bptrans.inference.settings import SegmenterSettings
 from napari_bptrans.inference.torch_runtime import TorchRuntime, squash_tensor
 from napari_bptrans.masks.box import Box
 from napari_bptrans.masks.metrics import summarise
 from napari_bptrans.masks.view import squash
-from napari_bptrans.model.catalogue import find_model
+from napari_bptrans.model.catalogue import find_model, find_refiner
 from napari_bptrans.model.checkpoint import load_network
 from napari_bptrans.progress import finish
 from napari_bptrans.sources.dataset import find_pairs
@@ -113,6 +114,18 @@ def test_onnx_runtime_agrees_with_torch(segmenter):
     quick, plain = segmenter.segment(FRAME), in_torch().segment(FRAME)
     assert np.abs(quick.heat.logits - plain.heat.logits).max() < 0.01
     assert dice(quick.labels, plain.labels) > 0.999
+
+
+@pytest.mark.parametrize("finding", [find_model("fast"), find_refiner()], ids=["fast", "refiner"])
+def test_bundled_graphs_need_no_export_and_agree_with_the_code(finding):
+    model = finish(finding)
+    size, graph = model.config.size, bundled_graph(model.config).read_bytes()
+    pixels = np.dstack([FRAME] * 3)[: size // 2, : size // 2, : model.config.channels]
+    frames, views = [pixels.repeat(2, 0).repeat(2, 1)], [Box(0, 0, size, size)]
+    quick = OnnxRuntime(graph, size, 1, model.path).infer(frames, views)
+    plain = TorchRuntime(load_network(model), "cpu").infer(frames, views)
+    for ours, expected in zip(quick, plain, strict=True):
+        assert ours == pytest.approx(expected, abs=0.01)
 
 
 def test_accurate_merged_and_exported_agrees_with_its_adapters_in_torch():

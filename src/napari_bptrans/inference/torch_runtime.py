@@ -22,7 +22,10 @@ class Predictor(nn.Module):
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         """B x S x S x 3 from 0 to 255, to logits B x h x w and presence B (NaN if it has none)."""
-        outputs = self.network(normalise(pixels.permute(0, 3, 1, 2)))
+        images = normalise(pixels.permute(0, 3, 1, 2))
+        if self.network.config.soften:  # Two box means make the filter 1, 2, 1.
+            images = F.avg_pool2d(F.avg_pool2d(F.pad(images, [1] * 4, "replicate"), 2, 1), 2, 1)
+        outputs = self.network(images)
         logits = outputs.mask[:, 0]
         if outputs.presence is None:
             return logits, torch.full_like(logits[:, 0, 0], torch.nan)

@@ -32,6 +32,8 @@ class ModelConfig:
         checkpoint then leaves out the encoder, which comes from the hub.
     prompts
         The network is a refiner: beside the pixels it takes a mask, clicks and a box.
+    soften
+        At inference, blur the square slightly, which evens out processors' sharpening and noise.
     threshold
         The confidence that a frame needs to get a mask, at the default sensitivity.
     """
@@ -45,6 +47,7 @@ class ModelConfig:
     crop_to_view: bool = False
     adapter_rank: int = 0
     prompts: bool = False
+    soften: bool = False
     threshold: float = 0.5
 
     def __post_init__(self) -> None:

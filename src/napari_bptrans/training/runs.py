@@ -14,7 +14,6 @@ from napari_bptrans.errors import SettingsError
 from napari_bptrans.masks.metrics import Scores, summarise
 from napari_bptrans.model.catalogue import Provenance, adapted_encoder
 from napari_bptrans.model.checkpoint import load_encoder, save_checkpoint
-from napari_bptrans.model.config import ModelConfig
 from napari_bptrans.model.hub import fetch_encoder
 from napari_bptrans.model.network import BPTrans
 from napari_bptrans.progress import Job, Progress
@@ -68,7 +67,7 @@ def describe_run(recipe: Recipe, split: Split) -> str:
         recipe,
         data_root="",
         train=replace(recipe.train, epochs=1),
-        model=replace(recipe.model, size=ModelConfig.size, threshold=ModelConfig.threshold),
+        model=replace(recipe.model, size=352, soften=False, threshold=0.5),
     )
     names = [pair.name.as_posix() for pair in split.training]
     return hashlib.sha256(json.dumps([asdict(fixed), names]).encode()).hexdigest()
