@@ -29,10 +29,10 @@ from napari_bptrans.training.team import Team, join_team
 from napari_bptrans.training.verdict import Verdict, judge
 
 EPOCHS = 30
-BLEND = 0.7  # The new weights' share; the rest is the parent's, against forgetting.
+BLEND = 0.4  # The new weights' share; the rest is the parent's, against forgetting.
 EMPTY_SHARE = 0.2  # Of each batch at least, so that false alarms do not return.
 AUGMENTATION = Augmentation(
-    colour_exchange=0.2, rotation=0.3, blur=0.2, zoom=(0.7, 1.4), light=0.25
+    colour_exchange=0.5, rotation=0.5, blur=0.25, zoom=(0.55, 1.5), light=0.3
 )
 _CHECKS = 4
 _CHECKED_FRAMES = 16

@@ -112,7 +112,7 @@ class FineTuneSettings:
     device: str = "auto"
     minutes: float = 2.0
     validate: Path | None = None
-    learning_rate: float = 2e-4
+    learning_rate: float = 3e-4
     seed: int = 0
 
     def __post_init__(self) -> None:
