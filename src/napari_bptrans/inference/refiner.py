@@ -9,7 +9,7 @@ from skimage import measure
 from napari_bptrans.errors import PromptError
 from napari_bptrans.inference.runtime import Runtime
 from napari_bptrans.masks.box import Box, bounding_box
-from napari_bptrans.masks.heat import Heat
+from napari_bptrans.masks.heat import Heat, grid
 from napari_bptrans.masks.polyps import free_label, part_at
 from napari_bptrans.masks.prompts import Click, prompt_planes, zoomed
 from napari_bptrans.masks.view import field_of_view, squash
@@ -19,7 +19,7 @@ _NUDGE = 0.07  # The reach, as a share of the zoomed part, of a click that the n
 
 
 class Refiner:
-    """``detect`` is the segmenting model, which makes the first guess at a missed polyp."""
+    """``detect`` is the segmenting model, which helps with boxes and missed polyps."""
 
     def __init__(self, runtime: Runtime, size: int, detect: Callable[[np.ndarray], Heat]) -> None:
         self._runtime = runtime
@@ -63,7 +63,11 @@ class Refiner:
     def _fill_box(self, frame: np.ndarray, labels: np.ndarray, box: Box) -> None:
         label, polyp = _boxed_polyp(labels, box)
         part = zoomed(box, polyp.shape)
-        logits = self.look(frame, part, np.zeros((2, 2), bool), box=box)[0].enlarged(box)
+        cells = self.look(frame, part, np.zeros((2, 2), bool), box=box)[0].at(grid(box))
+        seen = self._detect(frame).at(grid(box))
+        if (reach := bounding_box(seen > 0)) and np.prod(reach.shape) > 0.8 * seen.size:
+            cells = (cells + seen) / 2  # The model's outline fits the box, so it has a say.
+        logits = Heat(cells, box).enlarged(box)
         # A box says that there is a polyp, even where the network sees none.
         inside = logits >= min(0, np.quantile(logits[::3, ::3], 0.7))
         labels[polyp] = 0
@@ -71,8 +75,8 @@ class Refiner:
         if not inside.any():
             raise PromptError("That box lies inside another polyp. Draw it around one polyp.")
         parts = measure.label(inside)
-        largest = np.bincount(parts[inside]).argmax()
-        labels[box.slices][parts == largest] = label or free_label(labels)
+        areas = np.bincount(parts[inside])
+        labels[box.slices][(areas > areas.max() / 10)[parts]] = label or free_label(labels)
 
     def _follow_click(self, frame: np.ndarray, labels: np.ndarray, clicks: Sequence[Click]) -> None:
         label, polyp = _nearest_polyp(labels, clicks[-1])

@@ -19,10 +19,11 @@ from napari_bptrans.masks.polyps import each_polyp
 from napari_bptrans.masks.prompts import zoomed
 from napari_bptrans.masks.view import field_of_view, squash
 
-_TRUSTED = (0.95, 0.995)  # The likeness at which trust in the flow begins, and is whole.
+_TRUSTED = (0.95, 0.985)  # The likeness at which trust in the flow begins, and is whole.
 _MODEL_SHARE = 0.5  # Of the networks' opinion, where the model sees the polyp too.
 _PATIENCE = 4  # Frames in a row that may lose every polyp.
 _SURE = 0.7  # The confidence at which the model's polyp stands in for a flow that failed.
+_FAINT = 0.15  # Below this confidence, only a trusted flow keeps a polyp in view.
 
 
 class Sighting(NamedTuple):
@@ -105,7 +106,8 @@ class Tracker:
             points = grid(part)
             prior, origins = guess.at(points) > 0, motion.origins(points)
             opinion, presence = self._opinion(frame, detection, part, prior)
-            if guess is carried and presence < 0 and trust < 0.5:
+            is_seen = presence > 0 and detection.confidence > _FAINT
+            if guess is carried and trust < 0.5 and not is_seen:
                 continue
             correction = last.outline.at(origins) - last.opinion.at(origins)
             if (outline := _touching(opinion.logits + trust * correction, prior)).max() > 0:
