@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 from scipy import ndimage
-from skimage.measure import approximate_polygon, find_contours
+from skimage.measure import find_contours
 
 from napari_bptrans.exchange.items import Items, made
 from napari_bptrans.exchange.rle import polygons_to_mask
@@ -12,16 +12,15 @@ from napari_bptrans.exchange.settings import ExportSettings
 from napari_bptrans.masks.polyps import each_polyp
 from napari_bptrans.progress import Steps, count
 
-_TOLERANCE = 0.3  # Pixels by which a polygon may leave the outline.
 
-
-def _polygons(mask: np.ndarray) -> list[np.ndarray]:
-    """N x 2 corners, x and y, along the pixels' outer edges. A polygon cannot hold a hole."""
-    solid = np.pad(ndimage.binary_fill_holes(mask), 1)
-    return [
-        approximate_polygon(contour, _TOLERANCE)[:-1, ::-1] - 0.5
-        for contour in find_contours(solid, 0.45, fully_connected="high")
-    ]
+def _polygons(solid: np.ndarray) -> list[np.ndarray]:
+    """N x 2 corners, x and y, along the outer edges of a mask's pixels."""
+    polygons = []
+    for contour in find_contours(np.pad(solid, 1), 0.5, fully_connected="high"):
+        steps = np.diff(contour, axis=0)
+        turns = (steps != np.roll(steps, 1, axis=0)).any(axis=1)
+        polygons.append(contour[:-1][turns, ::-1] - 0.5)
+    return polygons
 
 
 def write_yolo(items: Items, root: Path, settings: ExportSettings) -> Steps[str]:
@@ -30,17 +29,17 @@ def write_yolo(items: Items, root: Path, settings: ExportSettings) -> Steps[str]
         part = item.split or "train"
         lines = []
         for _, box, mask in each_polyp(item.labels) if item.record.has_polyp else ():
-            polygons = _polygons(mask)
+            solid = ndimage.binary_fill_holes(mask)  # A polygon cannot hold a hole.
+            polygons = _polygons(solid)
             drawn = polygons_to_mask([polygon.ravel().tolist() for polygon in polygons], mask.shape)
             area += int(mask.sum())
             differing += int((drawn != mask).sum())
-            holed += bool((ndimage.binary_fill_holes(mask) != mask).any())
+            holed += bool((solid != mask).any())
             split += len(polygons) > 1
             for polygon in polygons:
                 shares = (polygon + (box.left, box.top)) / (item.source.width, item.source.height)
-                lines.append(
-                    " ".join(["0", *(f"{v:.6f}" for v in shares.clip(0, 1).ravel())]) + "\n"
-                )
+                values = shares.clip(0, 1).ravel().tolist()
+                lines.append("0" + "".join(f" {value:.6f}" for value in values) + "\n")
         made(root / "labels" / part / f"{item.stem}.txt").write_text("".join(lines), "utf-8")
         if settings.with_frames:
             item.write_frame(root / "images" / part)

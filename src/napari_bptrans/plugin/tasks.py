@@ -5,6 +5,7 @@ napari's own workers neither report a ``RuntimeError`` nor close a cancelled gen
 
 import logging
 import threading
+import time
 from collections import deque
 from typing import Any, TypeVar
 
@@ -22,7 +23,7 @@ class CancelledError(BPTransError):
 
 
 class Task(QObject):
-    """A running job. Its signals arrive on the GUI thread, at most twenty times a second."""
+    """A running job. Its signals arrive on the GUI thread; progress, at most thrice a second."""
 
     progressed = Signal(list)  # The records since the last time.
     ended = Signal()
@@ -32,6 +33,7 @@ class Task(QObject):
         self.result: Any = None
         self.error: BPTransError | None = None
         self._records: deque[Progress] = deque(maxlen=1000)
+        self._due = 0.0
         self._cancelled = threading.Event()
         self._thread = threading.Thread(target=self._run, args=[job], daemon=True)
         self._timer = QTimer(self)
@@ -69,8 +71,9 @@ class Task(QObject):
 
     def _poll(self) -> None:
         has_ended = not self._thread.is_alive()
-        if records := [self._records.popleft() for _ in range(len(self._records))]:
-            self.progressed.emit(records)
+        if self._records and (has_ended or time.monotonic() > self._due):
+            self._due = time.monotonic() + 0.33  # Each repaint takes the interpreter from the job.
+            self.progressed.emit([self._records.popleft() for _ in range(len(self._records))])
         if has_ended and self.is_running:
             self._timer.stop()
             self.ended.emit()
