@@ -2,8 +2,8 @@
 
 xvfb-run -a python benchmarks/viewer.py
 
-Drawing is switched off, since Xvfb draws in software. Every frame has a prediction, and one in
-five a polyp.
+The canvas is not drawn, since Xvfb draws in software; the panels and the layer list are. Every
+frame has a prediction, and one in five a polyp.
 """
 
 import json
@@ -67,12 +67,14 @@ def review(video: Path, project: Path) -> None:
         "key points": milliseconds(lambda n: current.handles.draw(1500 + n), 40),
         "accept and next": milliseconds(lambda _: panel.buttons["K"].click(), 40),
     }
-    current.labels.brush_size = 20
-    with current.labels.block_history():
-        times["dab"] = milliseconds(
-            lambda n: current.labels.paint((current.index, 500, 700 + 5 * n), 1), 150
-        )
     times["jump"] = milliseconds(lambda n: current.go_to(n * 7919 % len(current.reel)), 15)
+    current.labels.brush_size = 20
+    for name, row in (("dab", 500), ("dab, no repainting", 600)):
+        with current.labels.block_history():
+            times[name] = milliseconds(
+                lambda n, row=row: current.labels.paint((current.index, row, 700 + 5 * n), 1), 150
+            )
+        panel.window().setUpdatesEnabled(False)
     print(json.dumps({"open, s": round(opened, 1)} | times))
     viewer.close()
 

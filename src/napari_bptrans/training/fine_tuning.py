@@ -87,6 +87,8 @@ def fine_tune(project: Project, settings: FineTuneSettings) -> Job[FineTuned | N
         network = load_network(parent)
         old = yield from score_network(network, team.device, exam.examples)
         train = _train_settings(parent, settings)
+        if all(lesson.mask.any() for lesson in taught):  # It would only learn to say "polyp".
+            train = replace(train, presence_weight=0)
         yield from _learn(network, taught, exam.examples, train, 60 * settings.minutes, team)
     if not team.is_leader:
         return None
