@@ -167,6 +167,8 @@ def test_a_truncated_video_gives_its_good_frames_and_says_so(tmp_path, name):
         assert name in frames.damage
         assert 30 < len(list(frames)) < COUNT
         assert np.array_equal(frames[25], expected[25])
+    with open_frames(path.rename(path.with_stem("renamed"))) as frames:
+        assert "renamed" in frames.damage
 
 
 def test_a_damaged_frame_keeps_its_number_so_that_later_ones_keep_theirs(tmp_path):

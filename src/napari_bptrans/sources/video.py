@@ -30,7 +30,11 @@ class Video(Frames):
 
     def __init__(self, path: Path, opener: Opener, index: VideoIndex) -> None:
         super().__init__(path)
-        self.damage = str(index.damage)
+        if index.is_damaged.item():
+            self.damage = (
+                f"{path} is cut short or damaged; {len(index.seconds):,} frames could be read. "
+                "Copy or export it again to get the rest."
+            )
         self._opener = opener
         self._index = index
         self._index_of = np.full(index.tags.max(initial=0) + 1, -1)

@@ -1,13 +1,14 @@
 """Which frames a video holds, and where decoding can start. Made once for a file, and kept."""
 
 import itertools
-import zipfile
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import av
 import numpy as np
+from safetensors import SafetensorError
+from safetensors.numpy import load, save
 
 from napari_bptrans.atomic import staged
 from napari_bptrans.errors import SourceError
@@ -34,15 +35,15 @@ class VideoIndex(NamedTuple):
         A row for each key frame: its index, its packet's number, time stamp and signature.
     picture
         The first frame's height and width as stored, and the quarter turns that set it upright.
-    damage
-        One string: what is wrong with the file, if anything.
+    is_damaged
+        One truth value: the file is cut short or corrupt.
     """
 
     tags: np.ndarray
     seconds: np.ndarray
     keys: np.ndarray
     picture: np.ndarray
-    damage: np.ndarray
+    is_damaged: np.ndarray
 
 
 class _Survey(NamedTuple):
@@ -54,12 +55,13 @@ class _Survey(NamedTuple):
 
 
 def video_index(path: Path, opener: Opener) -> Job[VideoIndex]:
-    kept = cache_folder() / "video-index-1" / f"{fingerprint(path)}-{av.__version__}.npz"
-    with suppress(OSError, ValueError, EOFError, zipfile.BadZipFile), np.load(kept) as arrays:
-        return VideoIndex(**arrays)
+    # Not NumPy's format: its reader uses ast, which is not thread-safe before Python 3.11.8.
+    kept = cache_folder() / "video-index-2" / f"{fingerprint(path)}-{av.__version__}.safetensors"
+    with suppress(OSError, SafetensorError):
+        return VideoIndex(**load(kept.read_bytes()))
     index = yield from _build(path, opener)
     with suppress(OSError), staged(kept) as draft:  # Without a cache, it is only made again.
-        np.savez(draft, **index._asdict())
+        draft.write_bytes(save(index._asdict()))
     return index
 
 
@@ -90,19 +92,14 @@ def _build(path: Path, opener: Opener) -> Job[VideoIndex]:
     seconds = survey.times[tags] - survey.times[tags[0]]
     if not (np.diff(seconds, prepend=-1) > 0).all():
         seconds = np.arange(len(tags)) / rate
-    damage = ""
-    if survey.cut_short or survey.corrupt:
-        damage = (
-            f"{path} is cut short or damaged; {len(tags):,} frames could be read. "
-            "Copy or export it again to get the rest."
-        )
+    is_damaged = np.array([survey.cut_short or survey.corrupt])
     index_of = {tag: index for index, tag in enumerate(tags.tolist())}
     if len(index_of) < len(tags) or -1 in index_of:
         tags, index_of = tags[:0], {}
     keys = np.array([(index_of[key[0]], *key) for key in survey.keys if key[0] in index_of], int)
     keys = keys.reshape(-1, 4)
     _, which, counts = np.unique(keys[:, 3], return_inverse=True, return_counts=True)
-    return VideoIndex(tags, seconds, keys[counts[which] == 1], picture, np.array(damage))
+    return VideoIndex(tags, seconds, keys[counts[which] == 1], picture, is_damaged)
 
 
 def _survey(path: Path, video: Demuxer, rate: float) -> Job[_Survey]:
