@@ -61,10 +61,13 @@ class Editor:
     def _overlaid(self, index: int, record: Record) -> Record:
         return record._replace(review=self._unsaved.get(index, record.review))
 
+    def _fetch(self, index: int) -> Record:
+        return self._overlaid(index, self.reel.project.frames.record(self.reel.key(index)))
+
     def _load(self, index: int) -> tuple[Record, np.ndarray]:
         entry = self._shown.pop(index, None)
         if entry is None:
-            record = self._overlaid(index, self.reel.project.frames.record(self.reel.key(index)))
+            record = self._fetch(index)
             entry = record, np.zeros(self.reel.shape, np.uint8)
             if record.answer:
                 _, box, crop = decode_crop(record.answer.mask)
@@ -152,9 +155,7 @@ class Editor:
             self.end_stroke()
             step: Step = {}
             for index, mask in masks.items():
-                record = self._overlaid(
-                    index, self.reel.project.frames.record(self.reel.key(index))
-                )
+                record = self._fetch(index)
                 if not record.is_human:
                     step[index] = record.review, Review(State.PROPAGATED, origin, mask)
             return self._apply(step)
