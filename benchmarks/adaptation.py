@@ -2,8 +2,8 @@
 
 python benchmarks/adaptation.py [--model M] [--seeds N]
 
-Public masks of ten ClinicDB clips stand in for corrections, and its other clips are scored.
-The models are thrown away.
+Public masks of ten ClinicDB clips stand in for corrections. Its other clips are scored, and so
+is the rest of those ten. The models are thrown away.
 """
 
 import argparse
@@ -26,6 +26,13 @@ def scores(model: str, sets: list[list[Pair]]) -> list[np.ndarray]:
     return [np.array([s.dice for s in finish(evaluate(segmenter, pairs))]) for pairs in sets]
 
 
+def change(old: np.ndarray, new: np.ndarray) -> str:
+    before, after = old.mean(), new.mean()
+    return (
+        f"{before:.3f} to {after:.3f} ({(after - before) / (1 - before):+.1%} of the error removed)"
+    )
+
+
 def main(model: str, seeds: int, folder: Path) -> None:
     sets = [find_pairs(data(f"test/{name}")) for name in ("clinicdb", "kvasir", "polyp-free")]
     hospital, old = sets[0], scores(model, sets)
@@ -37,18 +44,18 @@ def main(model: str, seeds: int, folder: Path) -> None:
         random = np.random.default_rng(seed)
         taught = random.permutation(sorted({pair.group for pair in hospital}))[:10]
         dataset, project = folder / f"set{seed}", folder / f"project{seed}"
-        for clip in taught:
-            frames = [pair for pair in hospital if pair.group == clip]
-            copy_pairs(random.permutation(frames)[:4], dataset)
+        clips = [[pair for pair in hospital if pair.group == clip] for clip in taught]
+        copy_pairs(given := [p for clip in clips for p in random.permutation(clip)[:4]], dataset)
         bptrans("import", dataset, "--project", project)
         cost = bptrans("finetune", project, "--model", model, "--seed", seed, "--json")
         result = json.loads(cost.output)
         unseen = np.array([pair.group not in taught for pair in hospital])
-        new = scores(result["path"], [[p for p in hospital if p.group not in taught], *sets[1:]])
-        before, after = old[0][unseen].mean(), new[0].mean()
+        rest = ~unseen & [pair not in given for pair in hospital]
+        new = scores(result["path"], sets)
         print(
-            f"seed {seed}: {cost.seconds:.0f} s, {result['verdict']}; other clips {before:.3f} to "
-            f"{after:.3f} ({(after - before) / (1 - before):+.1%} of the error removed); "
+            f"seed {seed}: {cost.seconds:.0f} s, {result['verdict']}; "
+            f"other clips {change(old[0][unseen], new[0][unseen])}; "
+            f"the same clips {change(old[0][rest], new[0][rest])}; "
             f"Kvasir {new[1].mean():.3f}; false alarms {1 - new[2].mean():.1%}",
             flush=True,
         )

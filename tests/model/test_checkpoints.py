@@ -46,7 +46,7 @@ def test_loading_is_strict(tmp_path, change, message):
 
 
 def test_a_newer_format_is_refused_and_left_alone(tmp_path):
-    path = rewrite(write_tiny_model(tmp_path / "a.safetensors"), format=2)
+    path = rewrite(write_tiny_model(tmp_path / "a.safetensors"), format=99)
     before = path.read_bytes()
     with pytest.raises(BPTransError, match="newer napari-bptrans"):
         Segmenter.load(path)

@@ -99,6 +99,16 @@ def test_a_model_that_is_ahead_becomes_active_and_rolls_back(project, tmp_path, 
     assert np.array_equal(mask(), before)
 
 
+@pytest.mark.parametrize(("empty", "erased"), [(0, 0.4), (1, 0.2), (4, 0)])
+def test_erased_polyps_make_up_for_missing_polyp_free_frames(project, tmp_path, empty, erased):
+    examples = {i: (noise(i), BLOB * (i >= empty)) for i in range(8)}
+    finish(import_masks(project, dataset := write_dataset(tmp_path / "set", examples)))
+    parent = str(write_tiny_model(tmp_path / "t.safetensors"))
+    result = tune(project, model=parent, validate=dataset, minutes=0.01)
+    recipe = finish(find_model(result.path)).provenance.recipe
+    assert recipe["augment"]["erase"] == pytest.approx(erased)
+
+
 def test_cancel_leaves_no_trace(project, tmp_path):
     finish(import_masks(project, scenes(tmp_path / "right")))
     job = fine_tuning.fine_tune(

@@ -3,20 +3,24 @@ import math
 import numpy as np
 import pytest
 import torch
-from making import TINY, disc, synthetic
+from hypothesis import given
+from hypothesis import strategies as st
+from making import TINY, disc, noise, synthetic
 from PIL import Image
+from scipy import ndimage
 from torch.nn import functional as F
 
 from napari_bptrans import BPTransError
 from napari_bptrans.masks.key_points import gate_target
 from napari_bptrans.model.config import ModelConfig
-from napari_bptrans.model.network import BPTrans
+from napari_bptrans.model.network import BPTrans, Outputs
 from napari_bptrans.sources.dataset import find_pairs
 from napari_bptrans.training.augment import colour_statistics, exchange_colour
-from napari_bptrans.training.batches import Batches
+from napari_bptrans.training.batches import Batch, Batches
+from napari_bptrans.training.erasing import erase_polyps
 from napari_bptrans.training.lessons import Picture
 from napari_bptrans.training.loop import Trainer, rate_factor
-from napari_bptrans.training.losses import boundary_weights, structure_loss
+from napari_bptrans.training.losses import boundary_weights, structure_loss, total_loss
 from napari_bptrans.training.settings import Augmentation, TrainSettings
 from napari_bptrans.training.team import Team
 
@@ -73,15 +77,64 @@ def test_colour_exchange_takes_the_donor_s_colours_without_wrapping():
     assert colour_statistics(flat)[0] == pytest.approx(donor[0], abs=1.5)
 
 
-def test_masks_and_gate_targets_move_with_the_image():
+@pytest.mark.parametrize("mosaic", [0, 1])
+def test_masks_and_gate_targets_move_with_the_image(mosaic):
     mask = disc((90, 120), (30, 40), 20)
     picture = Picture(np.dstack([mask * np.uint8(255)] * 3), mask)
     settings = TrainSettings(epochs=8, sizes=(128,))
-    batch = batches_of([picture], settings, colour_exchange=0, blur=0, zoom=(0.7, 1.3))[0]
+    plain = {"colour_exchange": 0, "blur": 0}
+    batch = batches_of([picture], settings, zoom=(0.7, 1.3), mosaic=mosaic, **plain)[0]
+    assert {ndimage.label(mask[0] > 0.5)[1] > 2 for mask in batch.masks} == {bool(mosaic)}
     assert torch.allclose(batch.pixels[:, :1] / 255, batch.masks)
     assert not torch.equal(batch.masks[0], batch.masks[1])
     for moved, target in zip(batch.masks, batch.gate_targets, strict=True):
         assert np.array_equal(target[0], gate_target(moved[0].numpy() > 0.5, 4))
+
+
+@pytest.mark.parametrize("change", ["noise", "sharpen"])
+def test_noise_and_sharpening_add_contrast_between_neighbours(change):
+    settings = TrainSettings(epochs=8, sizes=(224,))
+    plain, changed = (
+        batches_of(EXAMPLES, settings, colour_exchange=0, rotation=0, blur=0, **more)[0]
+        for more in ({}, {change: 1})
+    )
+    before, after = (b.pixels.float().diff().abs().mean() for b in (plain, changed))
+    assert after > 1.1 * before
+    assert changed.pixels.float().mean() == pytest.approx(plain.pixels.float().mean(), abs=2)
+
+
+@given(st.integers(0, 127), st.integers(0, 127), st.integers(4, 25))
+def test_erasing_leaves_wall_where_a_polyp_was_and_the_rest_alone(y, x, radius):
+    wall = (noise(0, (128, 128)) // 16 + [150, 70, 60]).astype(np.uint8)
+    polyp = disc((128, 128), (y, x), radius)
+    image = np.where(polyp[..., None], np.uint8(255), wall)
+    erased = np.asarray(erase_polyps(Image.fromarray(image), Image.fromarray(polyp)), int)
+    assert np.abs(erased - wall).max() < 25
+    assert erased[polyp].std(0).mean() > 2
+    far = ~disc((128, 128), (y, x), radius + 12)
+    assert np.array_equal(erased[far], wall[far])
+
+
+def test_an_erased_frame_has_no_mask_and_a_polyp_that_fills_the_view_is_kept():
+    for radius, is_kept in ((12, False), (40, True)):
+        picture = Picture(noise(0, (96, 96)), disc((96, 96), (48, 48), radius))
+        batch = batches_of([picture], TrainSettings(epochs=8, sizes=(64,)), erase=1)[0]
+        assert batch.masks.flatten(1).any(1).tolist() == [is_kept] * 8
+
+
+def test_the_peak_loss_minds_a_false_alarm_of_one_cell():
+    empty = Batch(*torch.zeros(3, 1, 1, 64, 64))
+    silent = torch.full((1, 1, 16, 16), -9.0)
+    speck = silent.clone()
+    speck[..., 5, 5] = 3
+
+    def cost(logits, weight):
+        settings = TrainSettings(peak_weight=weight, iou_on_empty=False)
+        return total_loss(Outputs(logits, [logits], None, None), empty, settings).item()
+
+    assert cost(speck, 0) < 0.01
+    assert cost(silent, 0.1) < 0.01
+    assert cost(speck, 0.1) == pytest.approx(0.305, abs=0.01)
 
 
 def test_multi_scale_uses_each_batch_at_every_size():

@@ -5,16 +5,19 @@ from pathlib import Path
 
 import pytest
 import torch
-from making import synthetic, write_dataset
+from making import synthetic, write_dataset, write_tiny_model
 from safetensors import safe_open
 from safetensors.torch import load_file
 
-from napari_bptrans import BPTransError
+from napari_bptrans import BPTransError, Segmenter
+from napari_bptrans.inference.torch_runtime import TorchRuntime
+from napari_bptrans.masks.box import Box
 from napari_bptrans.model.catalogue import BUNDLED, find_model
+from napari_bptrans.model.checkpoint import load_network
 from napari_bptrans.model.config import ModelConfig
 from napari_bptrans.progress import finish
 from napari_bptrans.training import runs
-from napari_bptrans.training.recipe import read_recipe
+from napari_bptrans.training.recipe import DataPart, Recipe, read_recipe
 from napari_bptrans.training.settings import TrainSettings
 from napari_bptrans.training.splits import splits
 
@@ -64,6 +67,47 @@ def test_a_killed_run_resumes_to_the_same_weights(recipe, tmp_path, monkeypatch)
         finish(runs.train_recipe(recipe, tmp_path / "resumed"))
 
 
+def test_a_run_goes_on_from_its_start_and_keeps_its_partner_whole(recipe, tmp_path, monkeypatch):
+    monkeypatch.setattr("napari_bptrans.inference.runtime.find_spec", lambda _: None)
+    start, partner = (
+        write_tiny_model(tmp_path / f"{seed}.safetensors", seed=seed) for seed in (1, 2)
+    )
+    text = TINY.replace("gate_width = 8", "gate_width = 8\ndetail = true\npresence = true")
+    recipe.write_text(f"start = '1.safetensors'\npartner = '{partner}'\n{text}")
+    (trained,) = finish(runs.train_recipe(recipe, tmp_path, device="cpu"))
+    result, key = load_file(trained.checkpoint), "cfm.out.conv.weight"
+    assert 1e-4 < (result[key] - load_file(start)[key]).abs().max() < 2e-3
+    for key, value in load_file(partner).items():
+        assert torch.equal(result[f"partner.{key}"], value.to(result[f"partner.{key}"].dtype))
+
+    model = finish(find_model(trained.checkpoint))
+    assert (model.provenance.parent, model.provenance.recipe["partner"]) == (
+        "1.safetensors",
+        "2.safetensors",
+    )
+    other = Segmenter.load(partner, "cpu").segment(frame := synthetic(20)[0]).heat.logits
+    partner.unlink()
+    both = Segmenter.load(trained.checkpoint, "cpu").segment(frame).heat.logits
+    network = load_network(model)
+    network.partner = None
+    (alone,), _ = TorchRuntime(network, "cpu").infer([frame], [Box(0, 0, *frame.shape[:2])])
+    assert both == pytest.approx(0.6 * alone + 0.4 * other, abs=1e-3)
+
+
+def test_an_anchor_takes_back_two_fifths_of_the_training(recipe, tmp_path):
+    (first,) = finish(runs.train_recipe(recipe, tmp_path, device="cpu"))
+    start, key, ends = Path(first.checkpoint).name, "cfm.out.bn.running_mean", []
+    for name, anchor in (("free", ""), ("held", start)):
+        (path := recipe.with_stem(name)).write_text(f"start='{start}'\nanchor='{anchor}'\n{TINY}")
+        ends.append(
+            load_file(finish(runs.train_recipe(path, tmp_path, device="cpu"))[0].checkpoint)[key]
+        )
+    assert not torch.allclose(*ends)
+    assert torch.allclose(
+        ends[1], 0.6 * ends[0] + 0.4 * load_file(first.checkpoint)[key], atol=1e-6
+    )
+
+
 def test_each_clip_is_held_out_in_exactly_one_fold(recipe):
     recipe.write_text("folds = 3\n" + TINY.replace('validate = ["c"]', ""))
     folds = splits(read_recipe(recipe), recipe.parent)
@@ -88,6 +132,9 @@ def test_a_recipe_saved_on_windows_reads_the_same(recipe):
         ("decay = 0.5", "decay = nan", "decay is nan"),
         ("size = 64", "size = 100", "multiple of 32"),
         ('pretrained = ""', "", "pretrained is missing"),
+        ("[model]", 'start = "absent.safetensors"\n[model]', "absent.safetensors"),
+        ("[model]", 'partner = "fast"\n[model]', "do not fit"),
+        ("[model]", '[model]\npartner = "resnet18"', "partner has no weights"),
         ("[model]", "[model", "line 2"),
         ('["c"]', '["d"]', "validate names d"),
         ("decay = 0.5", 'frozen = ["stem"]', "frozen names 'stem'"),
@@ -112,4 +159,10 @@ def test_each_bundled_model_records_its_committed_recipe(name):
     weights = Path(runs.__file__).parents[1] / "model" / "weights" / f"{name}.safetensors"
     with safe_open(weights, "numpy") as file:
         recorded = json.loads(file.metadata()["bptrans"])["recipe"]
-    assert recorded == json.loads(json.dumps(asdict(read_recipe(RECIPES / f"{name}.toml"))))
+    committed = json.loads(json.dumps(asdict(read_recipe(RECIPES / f"{name}.toml"))))
+    # A key that is newer than the model must be at its default.
+    for table, defaults in asdict(Recipe((DataPart(""),), "")).items():
+        if isinstance(defaults, dict):
+            recorded[table] = defaults | recorded[table]
+        recorded.setdefault(table, defaults)
+    assert recorded == committed

@@ -12,6 +12,8 @@ from napari_bptrans.masks.box import Box
 from napari_bptrans.masks.view import squash
 from napari_bptrans.model.network import BPTrans, normalise
 
+PARTNER_SHARE = 0.4  # Checkpoints with a partner rely on it.
+
 
 class Predictor(nn.Module):
     """The network from pixels to the two outputs that inference needs."""
@@ -25,11 +27,20 @@ class Predictor(nn.Module):
         images = normalise(pixels.permute(0, 3, 1, 2))
         if self.network.config.soften:  # Two box means make the filter 1, 2, 1.
             images = F.avg_pool2d(F.avg_pool2d(F.pad(images, [1] * 4, "replicate"), 2, 1), 2, 1)
-        outputs = self.network(images)
-        logits = outputs.mask[:, 0]
-        if outputs.presence is None:
-            return logits, torch.full_like(logits[:, 0, 0], torch.nan)
-        return logits, outputs.presence
+        logits, presence = _answer(self.network, images)
+        if self.network.partner is not None:
+            other_logits, other_presence = _answer(self.network.partner, images)
+            logits = logits + PARTNER_SHARE * (other_logits - logits)
+            presence = presence + PARTNER_SHARE * (other_presence - presence)
+        return logits, presence
+
+
+def _answer(network: BPTrans, images: Tensor) -> tuple[Tensor, Tensor]:
+    outputs = network(images)
+    logits = outputs.mask[:, 0]
+    if outputs.presence is None:
+        return logits, torch.full_like(logits[:, 0, 0], torch.nan)
+    return logits, outputs.presence
 
 
 class TorchRuntime:

@@ -13,7 +13,7 @@ from napari_bptrans.model.config import ModelConfig
 from napari_bptrans.model.hub import ENCODERS, fetch_encoder
 from napari_bptrans.progress import Job
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # Format 1 reads as it is: it only lacks config.partner.
 BUNDLED = ("fast", "accurate")
 POLYP_PVT_SUFFIXES = (".pth", ".pt")
 _WEIGHTS = Path(__file__).parent / "weights"

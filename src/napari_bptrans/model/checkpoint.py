@@ -22,7 +22,7 @@ def _is_pretrained(key: str) -> bool:
 def own_weights(network: BPTrans) -> dict[str, Tensor]:
     """What a checkpoint holds: everything, less an encoder that only adapters have changed."""
     return {
-        key: value.detach().cpu().contiguous()
+        key: value.detach().to("cpu", copy=True).contiguous()
         for key, value in network.state_dict().items()
         if not (network.config.adapter_rank and _is_pretrained(key))
     }
@@ -45,10 +45,22 @@ def load_network(model: ModelFile) -> BPTrans:
     network = BPTrans(model.config)
     if model.encoder_path is not None:
         load_encoder(network, model.encoder_path)
-    is_foreign = model.path.suffix.lower() in POLYP_PVT_SUFFIXES
-    state = (foreign.read_polyp_pvt if is_foreign else foreign.read_safetensors)(model.path)
-    _load(network, state, own_weights(network), model.path)
+    load_weights(network, model.path)
     return network.eval()
+
+
+def load_weights(network: BPTrans, path: Path) -> None:
+    """Fill a network from a checkpoint of its shape."""
+    is_foreign = path.suffix.lower() in POLYP_PVT_SUFFIXES
+    state = (foreign.read_polyp_pvt if is_foreign else foreign.read_safetensors)(path)
+    _load(network, state, own_weights(network), path)
+
+
+def blend_with(network: BPTrans, weights: Mapping[str, Tensor], share: float) -> None:
+    """Move a network ``share`` of the way back to weights that it was trained from."""
+    for key, value in network.state_dict().items():
+        if key in weights and value.is_floating_point():
+            value.lerp_(weights[key].to(value), share)
 
 
 def load_encoder(network: BPTrans, path: Path) -> None:

@@ -36,6 +36,9 @@ class ModelConfig:
         At inference, blur the square slightly, which evens out processors' sharpening and noise.
     threshold
         The confidence that a frame needs to get a mask, at the default sensitivity.
+    partner
+        The encoder of a second network with the same head, which is never trained along. Their
+        logits are mixed at inference: a transformer and a CNN seldom make the same mistake.
     """
 
     encoder: str = "pvt_v2_b2"
@@ -49,6 +52,7 @@ class ModelConfig:
     prompts: bool = False
     soften: bool = False
     threshold: float = 0.5
+    partner: str = ""
 
     def __post_init__(self) -> None:
         check_input_size(self.size)

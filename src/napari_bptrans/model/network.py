@@ -1,5 +1,6 @@
 """BP-Trans: an encoder, the boundary-aware gate, CFM, CIM and SAM."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import torch
@@ -57,6 +58,16 @@ class BPTrans(nn.Module):
         self.sam_out = nn.Conv2d(head.WIDTH, 1, 1)
         self.detail = head.Detail() if config.detail else None
         self.presence = nn.Linear(2 * deep[-1], 1) if config.presence else None
+        self.partner: BPTrans | None = None
+        if config.partner:
+            self.add_partner(config.partner)
+
+    def add_partner(self, encoder: str) -> "BPTrans":
+        """Returns the partner, whose weights start random too."""
+        alone = replace(self.config, encoder=encoder, adapter_rank=0, partner="")
+        self.config = replace(self.config, partner=encoder)
+        self.partner = BPTrans(alone).requires_grad_(False)
+        return self.partner
 
     def forward(self, images: Tensor) -> Outputs:
         """Normalised images, B x 3 x H x W with sides that are multiples of 32."""

@@ -34,6 +34,18 @@ def exchange_colour(image: Image.Image, donor: np.ndarray) -> Image.Image:
     return _converter("LAB", "RGB").apply(lab)
 
 
+def happens(chance: float, random: np.random.Generator) -> bool:
+    """A change that is off draws no number, and so leaves the others as they were."""
+    return chance > 0 and random.random() < chance
+
+
+def _with_noise(image: Image.Image, random: np.random.Generator) -> Image.Image:
+    """Grey or coloured sensor noise, of up to 10 levels."""
+    grain = random.standard_normal((image.height, image.width, random.choice([1, 3])), np.float32)
+    noisy = np.asarray(image) + grain * random.uniform(2, 10)
+    return Image.fromarray(noisy.round().clip(0, 255).astype(np.uint8))
+
+
 def _placement(side: int, settings: Augmentation, random: np.random.Generator) -> list[float]:
     """Pillow's affine coefficients for a random flip, turn, zoom and shift of a square."""
     angle = random.integers(4) * math.pi / 2
@@ -49,12 +61,17 @@ def _placement(side: int, settings: Augmentation, random: np.random.Generator) -
 def augment(
     image: Image.Image, mask: Image.Image, settings: Augmentation, random: np.random.Generator
 ) -> tuple[Image.Image, Image.Image]:
-    """Light, blur and geometry for a square image and its mask, which move together."""
+    """Light, sharpness, noise and geometry for a square image and its mask, which move together."""
     if settings.light:
         gamma, gain = np.exp(random.uniform(-1, 1, 2) * settings.light * (1, 0.5))
         image = _look_up(image, np.tile(255 * gain * np.linspace(0, 1, 256) ** gamma, 3))
     if random.random() < settings.blur:
         image = image.filter(ImageFilter.GaussianBlur(random.uniform(0.3, 2) * image.width / 352))
+    elif happens(settings.sharpen, random):
+        radius, percent = random.uniform(0.8, 2.5), int(random.integers(40, 200))
+        image = image.filter(ImageFilter.UnsharpMask(radius * image.width / 352, percent, 0))
+    if happens(settings.noise, random):
+        image = _with_noise(image, random)
     placement = _placement(image.width, settings, random)
     image, mask = (
         part.transform(part.size, Image.Transform.AFFINE, placement, Image.Resampling.BILINEAR)

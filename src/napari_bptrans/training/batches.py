@@ -16,7 +16,8 @@ from napari_bptrans.masks.key_points import gate_target
 from napari_bptrans.masks.view import squash, view_of
 from napari_bptrans.model.config import ModelConfig
 from napari_bptrans.sources.dataset import Example
-from napari_bptrans.training.augment import augment, colour_statistics, exchange_colour
+from napari_bptrans.training.augment import augment, colour_statistics, exchange_colour, happens
+from napari_bptrans.training.erasing import erase_polyps
 from napari_bptrans.training.prompting import draw_situation, simulate
 from napari_bptrans.training.settings import Augmentation, TrainSettings
 from napari_bptrans.training.team import Team
@@ -94,15 +95,32 @@ class Batches(Dataset[Batch | BPTransError]):
 
     def _sample(self, draw: int, size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         random = self._random(_CHANGES, draw)
-        frame, labels, view = self._read(self._drawn(draw))
+        if happens(self._augmentation.mosaic, random):
+            indices = self._drawn(draw), *(self._any(random) for _ in range(3))
+            tiles = zip(*(self._changed(i, size // 2, random) for i in indices), strict=True)
+            pixels, truth = (np.vstack([np.hstack(t[:2]), np.hstack(t[2:])]) for t in tiles)
+        else:
+            pixels, truth = self._changed(self._drawn(draw), size, random)
+        # After the geometry, so that the key points are those of what the network sees.
+        return pixels, truth, gate_target(truth > 127, size // 32)
+
+    def _any(self, random: np.random.Generator) -> int:
+        return int(np.searchsorted(self._shares[:-1], random.random()))
+
+    def _changed(
+        self, index: int, size: int, random: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        frame, labels, view = self._read(index)
         if self._config.prompts:
             situation, view, labels = draw_situation(labels, view, random)
         image, mask = (
             Image.fromarray(squash(part, view, size))
             for part in (frame, (labels > 0) * np.uint8(255))
         )
+        if happens(self._augmentation.erase, random) and (bare := erase_polyps(image, mask)):
+            image, mask = bare, Image.new("L", mask.size)
         if random.random() < self._augmentation.colour_exchange:
-            donor = int(np.searchsorted(self._shares[:-1], random.random()))
+            donor = self._any(random)
             if donor not in self._donors:
                 self._read(donor)
             image = exchange_colour(image, self._donors[donor])
@@ -110,5 +128,4 @@ class Batches(Dataset[Batch | BPTransError]):
         if self._config.prompts:
             planes, truth = simulate(situation, truth, random)
             pixels = np.dstack([pixels, planes])
-        # After the geometry, so that the key points are those of what the network sees.
-        return pixels, truth, gate_target(truth > 127, size // 32)
+        return pixels, truth

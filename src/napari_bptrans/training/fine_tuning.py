@@ -13,7 +13,7 @@ from napari_bptrans.errors import ProjectError
 from napari_bptrans.masks.appearance import describe
 from napari_bptrans.masks.view import field_of_view
 from napari_bptrans.model.catalogue import ModelFile, Provenance, find_model
-from napari_bptrans.model.checkpoint import load_network, save_checkpoint
+from napari_bptrans.model.checkpoint import blend_with, load_network, own_weights, save_checkpoint
 from napari_bptrans.model.network import BPTrans
 from napari_bptrans.progress import Job, Progress, finish
 from napari_bptrans.project.model_table import Version
@@ -29,8 +29,8 @@ from napari_bptrans.training.team import Team, join_team
 from napari_bptrans.training.verdict import Verdict, judge
 
 EPOCHS = 30
-BLEND = 0.4  # The new weights' share; the rest is the parent's, against forgetting.
-EMPTY_SHARE = 0.2  # Of each batch at least, so that false alarms do not return.
+BLEND = 0.35  # The new weights' share; the rest is the parent's, against forgetting.
+EMPTY_SHARE = 0.4  # Of each batch, so that false alarms do not return.
 AUGMENTATION = Augmentation(
     colour_exchange=0.5, rotation=0.5, blur=0.25, zoom=(0.55, 1.5), light=0.3
 )
@@ -87,16 +87,16 @@ def fine_tune(project: Project, settings: FineTuneSettings) -> Job[FineTuned | N
         network = load_network(parent)
         old = yield from score_network(network, team.device, exam.examples)
         train = _train_settings(parent, settings)
-        if all(lesson.mask.any() for lesson in taught):  # It would only learn to say "polyp".
-            train = replace(train, presence_weight=0)
-        yield from _learn(network, taught, exam.examples, train, 60 * settings.minutes, team)
+        weights, augmentation = _mixture(taught)
+        batches = Batches(taught, weights, network.config, train, augmentation, team)
+        yield from _learn(network, batches, exam.examples, train, 60 * settings.minutes, team)
     if not team.is_leader:
         return None
     new = yield from score_network(network, team.device, exam.examples)
     verdict = judge(old, new, exam.names, exam.by_model, scenes(exam.sketches))
     record = {
         "train": asdict(train),
-        "augment": asdict(AUGMENTATION),
+        "augment": asdict(augmentation),
         "minutes": settings.minutes,
         "blend": BLEND,
         "frames": sorted({*learnt, *(lesson.identity for lesson in taught)}),
@@ -137,37 +137,31 @@ def _train_settings(parent: ModelFile, settings: FineTuneSettings) -> TrainSetti
         decay=0.7,
         drop_path=0,
         frozen=tuple(inherited.get("frozen", [])),
+        peak_weight=0.05,
         iou_on_empty=False,
         seed=settings.seed,
     )
 
 
-def _mixture(taught: Sequence[lessons.Picture]) -> tuple[list[lessons.Picture], list[float]]:
-    """The examples, and how often each is drawn."""
-    polyps = [lesson for lesson in taught if lesson.mask.any()]
-    empty = [lesson for lesson in taught if not lesson.mask.any()]
-    share = float(np.clip(len(empty) / len(taught), EMPTY_SHARE, 0.4))
-    weights = [1.0] * len(empty)
-    for crop in filter(None, map(lessons.background, polyps)):
-        empty.append(crop)
-        weights.append(0.25)
-    total = sum(weights)
-    return polyps + empty, [(1 - share) / len(polyps)] * len(polyps) + [
-        share * w / total for w in weights
-    ]
+def _mixture(taught: Sequence[lessons.Picture]) -> tuple[list[float], Augmentation]:
+    """How often each frame is drawn. Erased polyps make up for a lack of polyp-free frames."""
+    is_empty = np.array([not lesson.mask.any() for lesson in taught])
+    found = float(is_empty.mean())
+    share = min(2 * found, EMPTY_SHARE)
+    weights = [share / found if empty else (1 - share) / (1 - found) for empty in is_empty]
+    return weights, replace(AUGMENTATION, erase=(EMPTY_SHARE - share) / (1 - share))
 
 
 def _learn(
     network: BPTrans,
-    taught: Sequence[lessons.Picture],
+    batches: Batches,
     held: Sequence[Example],
     train: TrainSettings,
     seconds: float,
     team: Team,
 ) -> Job[None]:
     trainer = Trainer(network, train, team, keep_statistics=True)
-    parent = [(p, p.detach().clone()) for p in network.parameters() if p.requires_grad]
-    batches = Batches(*_mixture(taught), network.config, train, AUGMENTATION, team)
+    parent = own_weights(network)
     checked = held[:: -(-len(held) // _CHECKED_FRAMES) or 1]
     stage = f"Fine-tuning on {team.device}"
 
@@ -182,6 +176,5 @@ def _learn(
         checks += due
         done = round(100 * trainer.share_done)
         yield Learning(stage, done, 100, f"loss {loss:.2f}", loss, dice() if due else None)
-    for parameter, before in parent:
-        parameter.data.lerp_(before, 1 - BLEND)
+    blend_with(network, parent, 1 - BLEND)
     yield Learning(stage, 100, 100, dice=dice())

@@ -10,7 +10,6 @@ from PIL import Image
 
 from napari_bptrans.errors import TrainingError
 from napari_bptrans.masks.appearance import describe
-from napari_bptrans.masks.box import bounding_box
 from napari_bptrans.masks.codec import decode_mask
 from napari_bptrans.masks.view import field_of_view
 from napari_bptrans.progress import Job, Progress
@@ -113,20 +112,3 @@ def shrink(frame: np.ndarray, mask: np.ndarray) -> Picture:
     image.thumbnail((_SIDE, _SIDE), Image.Resampling.BILINEAR)
     soft = Image.fromarray((mask > 0) * np.uint8(255)).resize(image.size, Image.Resampling.BILINEAR)
     return Picture(np.asarray(image), np.asarray(soft) > 127)
-
-
-def background(lesson: Picture) -> Picture | None:
-    """The widest polyp-free square beside a polyp: a "no polyp" frame that nobody had to label."""
-    view = field_of_view(lesson.image)
-    image, mask = lesson.image[view.slices], lesson.mask[view.slices]
-    if (box := bounding_box(mask)) is None:
-        return None
-    gap = max(mask.shape) // 20
-    top, left = max(box.top - gap, 0), max(box.left - gap, 0)
-    strips = image[:top], image[box.bottom + gap :], image[:, :left], image[:, box.right + gap :]
-    strip = max(strips, key=lambda strip: min(strip.shape[:2]))
-    side = min(strip.shape[:2])
-    if side < min(mask.shape) / 3:
-        return None
-    top, left = ((length - side) // 2 for length in strip.shape[:2])
-    return Picture(strip[top : top + side, left : left + side], np.zeros((side, side), bool))

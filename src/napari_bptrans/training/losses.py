@@ -1,4 +1,4 @@
-"""Weighted IoU + BCE on each output, plus the gate's and the presence score's BCE."""
+"""Weighted IoU + BCE on each output, plus BCE on the gate, the presence score and the peak."""
 
 import torch
 from torch import Tensor
@@ -42,6 +42,7 @@ def total_loss(outputs: Outputs, batch: Batch, settings: TrainSettings) -> Tenso
     for scores, target, weight in (
         (outputs.gate, batch.gate_targets, settings.gate_weight),
         (outputs.presence, has_polyp, settings.presence_weight),
+        (outputs.mask.amax(_PIXELS), has_polyp, settings.peak_weight),
     ):
         if scores is not None:
             terms.append(weight * F.binary_cross_entropy_with_logits(scores.float(), target))

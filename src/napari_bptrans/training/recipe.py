@@ -45,6 +45,9 @@ class Recipe:
     ----------
     pretrained
         The encoder's first weights: a hub repository, a ``.safetensors`` file, or "" for random.
+    start, anchor, partner
+        A model of the same shape to go on from, one to average the trained weights with, and one
+        to store inside the result. Each is a bundled model, or a path from the output folder.
     data_root
         The folder of the datasets, from the recipe's own folder.
     folds
@@ -53,6 +56,9 @@ class Recipe:
 
     data: tuple[DataPart, ...]
     pretrained: str
+    start: str = ""
+    anchor: str = ""
+    partner: str = ""
     data_root: str = "."
     folds: int = 1
     model: ModelConfig = field(default_factory=ModelConfig)
@@ -64,6 +70,10 @@ class Recipe:
         require("folds", self.folds, 1, 100)
         if len({part.share > 0 for part in self.data}) > 1:
             raise SettingsError("Give every [[data]] table a share, or none of them.")
+        if self.anchor and not self.start:
+            raise SettingsError("anchor needs a start that is it, or was trained from it.")
+        if self.model.partner and not self.start:
+            raise SettingsError("model.partner has no weights. Remove it, or set start.")
         if self.folds > 1 and any(part.validate for part in self.data):
             raise SettingsError("With folds, the held-out part is chosen for you; remove validate.")
 

@@ -12,8 +12,21 @@ import torch
 
 from napari_bptrans.errors import SettingsError
 from napari_bptrans.masks.metrics import Scores, summarise
-from napari_bptrans.model.catalogue import Provenance, adapted_encoder
-from napari_bptrans.model.checkpoint import load_encoder, save_checkpoint
+from napari_bptrans.model.catalogue import (
+    BUNDLED,
+    POLYP_PVT_SUFFIXES,
+    ModelFile,
+    Provenance,
+    adapted_encoder,
+    find_model,
+)
+from napari_bptrans.model.checkpoint import (
+    blend_with,
+    load_encoder,
+    load_weights,
+    own_weights,
+    save_checkpoint,
+)
 from napari_bptrans.model.hub import fetch_encoder
 from napari_bptrans.model.network import BPTrans
 from napari_bptrans.progress import Job, Progress
@@ -25,6 +38,7 @@ from napari_bptrans.training.splits import Split, splits
 from napari_bptrans.training.team import Team, join_team
 
 SAVE_SECONDS = 60
+ANCHOR_SHARE = 0.4
 
 
 @dataclass(frozen=True)
@@ -48,10 +62,7 @@ def train_recipe(
             checkpoint = out / f"{name}.safetensors"
             network = yield from _train(recipe, split, checkpoint, team)
             if team.is_leader:
-                parent = Path(recipe.pretrained).name if ".safetensors" in recipe.pretrained else ""
-                settings = asdict(replace(recipe, pretrained=parent or recipe.pretrained))
-                provenance = Provenance(settings, settings["pretrained"])
-                save_checkpoint(network, checkpoint, provenance, compact=True)
+                save_checkpoint(network, checkpoint, provenance_of(recipe), compact=True)
                 scores = {}
                 for dataset, pairs in () if recipe.model.prompts else split.validation.items():
                     scores[dataset] = summarise(
@@ -59,6 +70,15 @@ def train_recipe(
                     )
                 trained.append(Trained(str(checkpoint), scores))
     return trained
+
+
+def provenance_of(recipe: Recipe) -> Provenance:
+    """Files go by their names alone, since a checkpoint is shared and folders are private."""
+    settings = asdict(recipe)
+    for key in ("pretrained", "start", "anchor", "partner"):
+        if settings[key].endswith((".safetensors", *POLYP_PVT_SUFFIXES)):
+            settings[key] = Path(settings[key]).name
+    return Provenance(settings, settings["start"] or settings["pretrained"])
 
 
 def describe_run(recipe: Recipe, split: Split) -> str:
@@ -73,13 +93,32 @@ def describe_run(recipe: Recipe, split: Split) -> str:
     return hashlib.sha256(json.dumps([asdict(fixed), names]).encode()).hexdigest()
 
 
-def _train(recipe: Recipe, split: Split, checkpoint: Path, team: Team) -> Job[BPTrans]:
+def _find(model: str, out: Path) -> Job[ModelFile]:
+    return find_model(model if model in BUNDLED else out / model)
+
+
+def _first_network(recipe: Recipe, out: Path) -> Job[tuple[BPTrans, dict[str, torch.Tensor]]]:
+    """The network as training begins, and the anchor's weights."""
     if recipe.model.adapter_rank and recipe.pretrained != adapted_encoder(recipe.model):
         raise SettingsError(f"With adapters, pretrained must be {adapted_encoder(recipe.model)!r}.")
     torch.manual_seed(recipe.train.seed)
     network = BPTrans(recipe.model, drop_path=recipe.train.drop_path)
     if recipe.pretrained:
         load_encoder(network, (yield from fetch_encoder(recipe.pretrained)))
+    anchor = {}
+    if recipe.anchor:  # Through the network, so that a misfit fails before training.
+        load_weights(network, (yield from _find(recipe.anchor, out)).path)
+        anchor = own_weights(network)
+    if recipe.start:
+        load_weights(network, (yield from _find(recipe.start, out)).path)
+    if recipe.partner:
+        partner = yield from _find(recipe.partner, out)
+        load_weights(network.add_partner(partner.config.encoder), partner.path)
+    return network, anchor
+
+
+def _train(recipe: Recipe, split: Split, checkpoint: Path, team: Team) -> Job[BPTrans]:
+    network, anchor = yield from _first_network(recipe, checkpoint.parent)
     trainer = Trainer(network, recipe.train, team)
     state, run = checkpoint.with_suffix(".resume"), describe_run(recipe, split)
 
@@ -102,4 +141,5 @@ def _train(recipe: Recipe, split: Split, checkpoint: Path, team: Team) -> Job[BP
             saved = save()
         yield Progress(stage, trainer.step, len(batches), f"loss {fmean(recent):.3f}")
     save()
+    blend_with(network, anchor, ANCHOR_SHARE)
     return network

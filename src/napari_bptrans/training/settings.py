@@ -18,8 +18,12 @@ class Augmentation:
 
     Attributes
     ----------
-    colour_exchange, rotation, blur
+    colour_exchange, rotation, blur, sharpen, noise
         The chance of each.
+    mosaic
+        The chance of four frames at half size in place of one, which teaches small polyps.
+    erase
+        The chance that a frame's polyps are painted out, which teaches "no polyp".
     zoom
         The least and the greatest magnification; the frame is also shifted at random.
     light
@@ -31,9 +35,22 @@ class Augmentation:
     blur: float = 0.1
     zoom: tuple[float, float] = (1.0, 1.0)
     light: float = 0.0
+    sharpen: float = 0.0
+    noise: float = 0.0
+    mosaic: float = 0.0
+    erase: float = 0.0
 
     def __post_init__(self) -> None:
-        for name in ("colour_exchange", "rotation", "blur", "light"):
+        for name in (
+            "colour_exchange",
+            "rotation",
+            "blur",
+            "light",
+            "sharpen",
+            "noise",
+            "mosaic",
+            "erase",
+        ):
             require(name, getattr(self, name), 0, 1)
         require("The least zoom", self.zoom[0], 0.1, self.zoom[1])
         require("The greatest zoom", self.zoom[1], 0.1, 10)
@@ -57,6 +74,8 @@ class TrainSettings:
         The limit on each element of a gradient.
     frozen
         Parts of the timm encoder that keep their pre-trained weights and statistics.
+    peak_weight
+        Weight of a BCE on the mask's highest logit. A small false alarm costs little without it.
     iou_on_empty
         Apply the IoU term to frames with no polyp too.
     """
@@ -75,6 +94,7 @@ class TrainSettings:
     frozen: tuple[str, ...] = ()
     gate_weight: float = 1.0
     presence_weight: float = 0.3
+    peak_weight: float = 0.0
     iou_on_empty: bool = True
     seed: int = 0
 
@@ -88,7 +108,7 @@ class TrainSettings:
         require("drop_path", self.drop_path, 0, 0.9)
         for name in ("encoder_rate", "head_rate", "weight_decay", "decay"):
             require(name, getattr(self, name), 0, 1)
-        for name in ("gate_weight", "presence_weight"):
+        for name in ("gate_weight", "presence_weight", "peak_weight"):
             require(name, getattr(self, name), 0, 100)
         for size in self.sizes:
             check_input_size(size)
@@ -112,7 +132,7 @@ class FineTuneSettings:
     device: str = "auto"
     minutes: float = 2.0
     validate: Path | None = None
-    learning_rate: float = 3e-4
+    learning_rate: float = 2e-4
     seed: int = 0
 
     def __post_init__(self) -> None:
