@@ -7,6 +7,7 @@ import sys
 import numpy as np
 import pytest
 from making import (
+    TINY,
     add,
     disc,
     noise,
@@ -23,11 +24,13 @@ from napari_bptrans import BPTransError, Segmenter
 from napari_bptrans.exchange.importing import import_masks
 from napari_bptrans.masks.metrics import FrameScore
 from napari_bptrans.model.catalogue import find_model
+from napari_bptrans.model.network import BPTrans
 from napari_bptrans.progress import finish
 from napari_bptrans.project.records import Key, State
 from napari_bptrans.training import fine_tuning, lessons
 from napari_bptrans.training.holdout import APART, hold_out
 from napari_bptrans.training.settings import FineTuneSettings
+from napari_bptrans.training.silence import Silence
 from napari_bptrans.training.verdict import Outcome, judge
 
 BLOB = disc((40, 56), (20, 20), 8).astype(np.uint8)
@@ -99,14 +102,14 @@ def test_a_model_that_is_ahead_becomes_active_and_rolls_back(project, tmp_path, 
     assert np.array_equal(mask(), before)
 
 
-@pytest.mark.parametrize(("empty", "erased"), [(0, 0.4), (1, 0.2), (4, 0)])
-def test_erased_polyps_make_up_for_missing_polyp_free_frames(project, tmp_path, empty, erased):
-    examples = {i: (noise(i), BLOB * (i >= empty)) for i in range(8)}
-    finish(import_masks(project, dataset := write_dataset(tmp_path / "set", examples)))
-    parent = str(write_tiny_model(tmp_path / "t.safetensors"))
-    result = tune(project, model=parent, validate=dataset, minutes=0.01)
-    recipe = finish(find_model(result.path)).provenance.recipe
-    assert recipe["augment"]["erase"] == pytest.approx(erased)
+@pytest.mark.parametrize(("drift", "left"), [(2, 0), (-1, -1)])
+def test_a_greater_readiness_to_see_polyps_in_bare_wall_is_taken_back(drift, left):
+    network = BPTrans(TINY)
+    silence = Silence(network, [lessons.Picture(noise(i), BLOB > 0) for i in range(3)])
+    before = silence.scores()
+    network.presence.bias.data += drift
+    silence.restore()
+    assert silence.scores() - before == pytest.approx([left] * 3, abs=1e-4)
 
 
 def test_cancel_leaves_no_trace(project, tmp_path):

@@ -25,12 +25,13 @@ from napari_bptrans.training.holdout import hold_out, scenes
 from napari_bptrans.training.loop import Trainer
 from napari_bptrans.training.scoring import score_network
 from napari_bptrans.training.settings import Augmentation, FineTuneSettings, TrainSettings
+from napari_bptrans.training.silence import Silence
 from napari_bptrans.training.team import Team, join_team
 from napari_bptrans.training.verdict import Verdict, judge
 
 EPOCHS = 30
 BLEND = 0.35  # The new weights' share; the rest is the parent's, against forgetting.
-EMPTY_SHARE = 0.4  # Of each batch, so that false alarms do not return.
+EMPTY_SHARE = 0.2, 0.4  # The least and the most of each batch, given any polyp-free frames.
 AUGMENTATION = Augmentation(
     colour_exchange=0.5, rotation=0.5, blur=0.25, zoom=(0.55, 1.5), light=0.3
 )
@@ -87,16 +88,16 @@ def fine_tune(project: Project, settings: FineTuneSettings) -> Job[FineTuned | N
         network = load_network(parent)
         old = yield from score_network(network, team.device, exam.examples)
         train = _train_settings(parent, settings)
-        weights, augmentation = _mixture(taught)
-        batches = Batches(taught, weights, network.config, train, augmentation, team)
-        yield from _learn(network, batches, exam.examples, train, 60 * settings.minutes, team)
+        if all(lesson.mask.any() for lesson in taught):  # It would only learn to say "polyp".
+            train = replace(train, presence_weight=0)
+        yield from _learn(network, taught, exam.examples, train, 60 * settings.minutes, team)
     if not team.is_leader:
         return None
     new = yield from score_network(network, team.device, exam.examples)
     verdict = judge(old, new, exam.names, exam.by_model, scenes(exam.sketches))
     record = {
         "train": asdict(train),
-        "augment": asdict(augmentation),
+        "augment": asdict(AUGMENTATION),
         "minutes": settings.minutes,
         "blend": BLEND,
         "frames": sorted({*learnt, *(lesson.identity for lesson in taught)}),
@@ -137,31 +138,30 @@ def _train_settings(parent: ModelFile, settings: FineTuneSettings) -> TrainSetti
         decay=0.7,
         drop_path=0,
         frozen=tuple(inherited.get("frozen", [])),
-        peak_weight=0.05,
         iou_on_empty=False,
         seed=settings.seed,
     )
 
 
-def _mixture(taught: Sequence[lessons.Picture]) -> tuple[list[float], Augmentation]:
-    """How often each frame is drawn. Erased polyps make up for a lack of polyp-free frames."""
+def _weights(taught: Sequence[lessons.Picture]) -> list[float]:
+    """How often each frame is drawn."""
     is_empty = np.array([not lesson.mask.any() for lesson in taught])
     found = float(is_empty.mean())
-    share = min(2 * found, EMPTY_SHARE)
-    weights = [share / found if empty else (1 - share) / (1 - found) for empty in is_empty]
-    return weights, replace(AUGMENTATION, erase=(EMPTY_SHARE - share) / (1 - share))
+    share = float(np.clip(found, *EMPTY_SHARE))
+    return [share / found if empty else (1 - share) / (1 - found) for empty in is_empty]
 
 
 def _learn(
     network: BPTrans,
-    batches: Batches,
+    taught: Sequence[lessons.Picture],
     held: Sequence[Example],
     train: TrainSettings,
     seconds: float,
     team: Team,
 ) -> Job[None]:
     trainer = Trainer(network, train, team, keep_statistics=True)
-    parent = own_weights(network)
+    parent, silence = own_weights(network), Silence(network, taught)
+    batches = Batches(taught, _weights(taught), network.config, train, AUGMENTATION, team)
     checked = held[:: -(-len(held) // _CHECKED_FRAMES) or 1]
     stage = f"Fine-tuning on {team.device}"
 
@@ -177,4 +177,5 @@ def _learn(
         done = round(100 * trainer.share_done)
         yield Learning(stage, done, 100, f"loss {loss:.2f}", loss, dice() if due else None)
     blend_with(network, parent, 1 - BLEND)
+    silence.restore()
     yield Learning(stage, 100, 100, dice=dice())
