@@ -6,6 +6,8 @@ import math
 import numpy as np
 from PIL import Image, ImageCms, ImageFilter, ImageStat
 
+from napari_bptrans.masks.box import Box
+from napari_bptrans.masks.view import squash
 from napari_bptrans.training.settings import Augmentation
 
 
@@ -32,6 +34,14 @@ def exchange_colour(image: Image.Image, donor: np.ndarray) -> Image.Image:
     tables = (np.arange(256)[:, None] - mean) * donor[1] / np.maximum(spread, 1) + donor[0]
     lab = _look_up(_converter("RGB", "LAB").apply(image), tables.T)
     return _converter("LAB", "RGB").apply(lab)
+
+
+def squares(
+    frame: np.ndarray, labels: np.ndarray, view: Box, size: int
+) -> tuple[Image.Image, Image.Image]:
+    """The view of a frame and of its mask, as the changes here take them."""
+    mask = (labels > 0) * np.uint8(255)
+    return Image.fromarray(squash(frame, view, size)), Image.fromarray(squash(mask, view, size))
 
 
 def happens(chance: float, random: np.random.Generator) -> bool:

@@ -13,10 +13,16 @@ from torch.utils.data import Dataset
 from napari_bptrans.errors import BPTransError
 from napari_bptrans.masks.box import Box
 from napari_bptrans.masks.key_points import gate_target
-from napari_bptrans.masks.view import squash, view_of
+from napari_bptrans.masks.view import view_of
 from napari_bptrans.model.config import ModelConfig
 from napari_bptrans.sources.dataset import Example
-from napari_bptrans.training.augment import augment, colour_statistics, exchange_colour, happens
+from napari_bptrans.training.augment import (
+    augment,
+    colour_statistics,
+    exchange_colour,
+    happens,
+    squares,
+)
 from napari_bptrans.training.erasing import erase_polyps
 from napari_bptrans.training.prompting import draw_situation, simulate
 from napari_bptrans.training.settings import Augmentation, TrainSettings
@@ -113,10 +119,7 @@ class Batches(Dataset[Batch | BPTransError]):
         frame, labels, view = self._read(index)
         if self._config.prompts:
             situation, view, labels = draw_situation(labels, view, random)
-        image, mask = (
-            Image.fromarray(squash(part, view, size))
-            for part in (frame, (labels > 0) * np.uint8(255))
-        )
+        image, mask = squares(frame, labels, view, size)
         if happens(self._augmentation.erase, random) and (bare := erase_polyps(image, mask)):
             image, mask = bare, Image.new("L", mask.size)
         if random.random() < self._augmentation.colour_exchange:

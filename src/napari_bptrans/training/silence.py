@@ -8,10 +8,10 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
-from PIL import Image
 
-from napari_bptrans.masks.view import squash, view_of
+from napari_bptrans.masks.view import view_of
 from napari_bptrans.model.network import BPTrans, normalise
+from napari_bptrans.training.augment import squares
 from napari_bptrans.training.erasing import erase_polyps
 from napari_bptrans.training.lessons import Picture
 
@@ -27,11 +27,7 @@ class Silence:
         config, polyps = network.config, [lesson for lesson in taught if lesson.mask.any()]
         for lesson in polyps[:: len(polyps) // _PROBES + 1] if config.presence else ():
             view = view_of(lesson.image, crop=config.crop_to_view)
-            image, mask = (
-                Image.fromarray(squash(part, view, config.size))
-                for part in (lesson.image, lesson.mask * np.uint8(255))
-            )
-            if bare := erase_polyps(image, mask):
+            if bare := erase_polyps(*squares(lesson.image, lesson.mask, view, config.size)):
                 self._probes.append(np.asarray(bare))
         self._before = self.scores()
 
