@@ -8,6 +8,7 @@ from scipy import ndimage
 from napari_bptrans.masks.box import Box, bounding_box
 
 MAX_LABEL = 255
+SPECK_PIXELS = 20  # A smaller part of a mask is a stray pixel or compression noise, and no polyp.
 
 
 def number_polyps(mask: np.ndarray) -> np.ndarray:
@@ -21,6 +22,20 @@ def number_polyps(mask: np.ndarray) -> np.ndarray:
         parts = np.r_[0, (ranks + 1).clip(max=MAX_LABEL)].astype(np.uint8)[parts]
     labels[box.slices] = parts
     return labels
+
+
+def remove_specks(labels: np.ndarray) -> tuple[np.ndarray, int]:
+    """The mask without the specks that lie beside a larger part, and how many there were."""
+    if (box := bounding_box(labels)) is None:
+        return labels, 0
+    parts, _ = ndimage.label(labels[box.slices], np.ones((3, 3)))
+    is_speck = np.bincount(parts.ravel()) < SPECK_PIXELS
+    is_speck[0] = False
+    if is_speck[1:].all() or not is_speck.any():
+        return labels, 0
+    cleaned = labels.copy()
+    cleaned[box.slices][is_speck[parts]] = 0
+    return cleaned, int(is_speck.sum())
 
 
 def each_polyp(labels: np.ndarray) -> Iterator[tuple[int, Box, np.ndarray]]:

@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from napari_bptrans.errors import SourceError
-from napari_bptrans.sources.files import STILL_SUFFIXES, is_dataset, walk
+from napari_bptrans.sources.files import STILL_SUFFIXES, find_inputs, is_dataset, walk
 from napari_bptrans.sources.mask_files import read_mask
 from napari_bptrans.sources.opening import open_file
 
@@ -47,6 +47,20 @@ class Pair:
                 f"{image.shape[1]} x {image.shape[0]}. Save the mask at the image's size."
             )
         return image, mask
+
+
+@dataclass(frozen=True)
+class Unmasked(Pair):
+    """An image that is known to show a polyp, and has no mask. It reads with an empty one."""
+
+    def read(self) -> tuple[np.ndarray, np.ndarray]:
+        with open_file(self.image) as frames:
+            image = frames[0]
+        return image, np.zeros(image.shape[:2], bool)
+
+
+def find_unmasked(dataset: Path) -> list[Pair]:
+    return [Unmasked(Path(item.name), item.path, item.path) for item in find_inputs(dataset)]
 
 
 def find_pairs(dataset: Path) -> list[Pair]:

@@ -8,6 +8,7 @@ from PIL import Image, ImageCms, ImageFilter, ImageStat
 
 from napari_bptrans.masks.box import Box
 from napari_bptrans.masks.view import squash
+from napari_bptrans.training.old_scope import imitate_old_scope
 from napari_bptrans.training.settings import Augmentation
 
 
@@ -75,7 +76,9 @@ def augment(
     if settings.light:
         gamma, gain = np.exp(random.uniform(-1, 1, 2) * settings.light * (1, 0.5))
         image = _look_up(image, np.tile(255 * gain * np.linspace(0, 1, 256) ** gamma, 3))
-    if random.random() < settings.blur:
+    if happens(settings.old_scope, random):
+        image = imitate_old_scope(image, random)
+    elif random.random() < settings.blur:
         image = image.filter(ImageFilter.GaussianBlur(random.uniform(0.3, 2) * image.width / 352))
     elif happens(settings.sharpen, random):
         radius, percent = random.uniform(0.8, 2.5), int(random.integers(40, 200))

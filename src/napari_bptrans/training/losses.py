@@ -33,17 +33,21 @@ def structure_loss(logits: Tensor, masks: Tensor, weights: Tensor) -> tuple[Tens
 
 def total_loss(outputs: Outputs, batch: Batch, settings: TrainSettings) -> Tensor:
     weights = boundary_weights(batch.masks)
-    has_polyp = (batch.masks.amax(_PIXELS) > 0.5).float()
+    is_masked = ~batch.is_unmasked
+    has_polyp = ((batch.masks.amax(_PIXELS) > 0.5) | batch.is_unmasked).float()
     terms = []
     for coarse in outputs.supervised:
         logits = F.interpolate(coarse.float().contiguous(), batch.masks.shape[2:], mode="bilinear")
         entropy, iou = structure_loss(logits, batch.masks, weights)
-        terms.append((entropy + (iou if settings.iou_on_empty else iou * has_polyp)).mean())
-    for scores, target, weight in (
-        (outputs.gate, batch.gate_targets, settings.gate_weight),
-        (outputs.presence, has_polyp, settings.presence_weight),
-        (outputs.mask.amax(_PIXELS), has_polyp, settings.peak_weight),
+        if not settings.iou_on_empty:
+            iou = iou * has_polyp
+        terms.append(((entropy + iou) * is_masked).mean())
+    for scores, target, weight, counted in (
+        (outputs.gate, batch.gate_targets, settings.gate_weight, is_masked[:, None, None, None]),
+        (outputs.presence, has_polyp, settings.presence_weight, None),
+        (outputs.mask.amax(_PIXELS), has_polyp, settings.peak_weight, None),
     ):
         if scores is not None:
-            terms.append(weight * F.binary_cross_entropy_with_logits(scores.float(), target))
+            entropy = F.binary_cross_entropy_with_logits(scores.float(), target, counted)
+            terms.append(weight * entropy)
     return torch.stack(terms).sum()

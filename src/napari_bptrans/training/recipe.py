@@ -27,14 +27,23 @@ class DataPart:
         Its share of the frames drawn, against the other parts' shares. 0 draws all frames alike.
     validate
         Subfolders (clips or centres) that are held out, and scored at the end.
+    validation_share
+        For a folder of unrelated stills: the share of them that is held out.
+    unmasked
+        The images have no masks, and each shows a polyp. They teach only that one is present.
     """
 
     path: str
     share: float = 0.0
     validate: tuple[str, ...] = ()
+    validation_share: float = 0.0
+    unmasked: bool = False
 
     def __post_init__(self) -> None:
         require("share", self.share, 0, 1e6)
+        require("validation_share", self.validation_share, 0, 0.9)
+        if self.unmasked and (self.validate or self.validation_share):
+            raise SettingsError(f"{self.path} has no masks to validate on. Hold none of it out.")
 
 
 @dataclass(frozen=True)
@@ -79,19 +88,37 @@ class Recipe:
 
 
 def read_recipe(path: Path) -> Recipe:
+    table = _read_table(path, heirs=())
+    try:
+        recipe: Recipe = _convert(Recipe, table, "")
+    except SettingsError as error:
+        raise SettingsError(f"{path}: {error}") from error
+    return recipe
+
+
+def _read_table(path: Path, heirs: tuple[Path, ...]) -> dict[str, Any]:
+    """A recipe's keys, laid over those of the recipe that it inherits from."""
+    if path.resolve() in heirs:
+        raise SettingsError(f"{path} inherits from itself. Remove one inherit.")
     try:
         if path.stat().st_size > MAX_BYTES:
-            raise SettingsError(f"It is over {MAX_BYTES:,} bytes, so it is not a recipe.")
-        recipe: Recipe = _convert(Recipe, tomllib.loads(path.read_text("utf-8-sig")), "")
+            raise SettingsError(f"{path} is over {MAX_BYTES:,} bytes, so it is not a recipe.")
+        table = tomllib.loads(path.read_text("utf-8-sig"))
     except OSError as error:
         raise SettingsError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
     except UnicodeDecodeError as error:
         raise SettingsError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
     except tomllib.TOMLDecodeError as error:
         raise SettingsError(f"{path} is not valid TOML: {error}. Correct that line.") from error
-    except SettingsError as error:
-        raise SettingsError(f"{path}: {error}") from error
-    return recipe
+    if "inherit" not in table:
+        return table
+    merged = _read_table(path.parent / str(table.pop("inherit")), (*heirs, path.resolve()))
+    for key, value in table.items():
+        if isinstance(value, dict) and isinstance(merged.get(key), dict):
+            merged[key] |= value
+        else:
+            merged[key] = value
+    return merged
 
 
 def _convert(kind: Any, value: Any, key: str) -> Any:

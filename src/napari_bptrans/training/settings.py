@@ -24,6 +24,10 @@ class Augmentation:
         The chance of four frames at half size in place of one, which teaches small polyps.
     erase
         The chance that a frame's polyps are painted out, which teaches "no polyp".
+    old_scope
+        The chance that a frame is made soft, dull, dark and interlaced.
+    paste
+        The chance that a frame's polyp is shrunk and pasted onto a frame of normal bowel.
     zoom
         The least and the greatest magnification; the frame is also shifted at random.
     light
@@ -39,6 +43,8 @@ class Augmentation:
     noise: float = 0.0
     mosaic: float = 0.0
     erase: float = 0.0
+    old_scope: float = 0.0
+    paste: float = 0.0
 
     def __post_init__(self) -> None:
         for name in (
@@ -50,6 +56,8 @@ class Augmentation:
             "noise",
             "mosaic",
             "erase",
+            "old_scope",
+            "paste",
         ):
             require(name, getattr(self, name), 0, 1)
         require("The least zoom", self.zoom[0], 0.1, self.zoom[1])

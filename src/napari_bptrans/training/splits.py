@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from napari_bptrans.errors import SettingsError
-from napari_bptrans.sources.dataset import Pair, find_pairs
+from napari_bptrans.sources.dataset import Pair, find_pairs, find_unmasked
+from napari_bptrans.splitting import validation_groups
 from napari_bptrans.training.recipe import Recipe
 
 
@@ -20,7 +21,10 @@ class Split:
 
 def splits(recipe: Recipe, root: Path) -> list[Split]:
     """The recipe's one split, or one for each fold."""
-    datasets = {part.path: find_pairs(root / part.path) for part in recipe.data}
+    datasets = {
+        part.path: (find_unmasked if part.unmasked else find_pairs)(root / part.path)
+        for part in recipe.data
+    }
     sizes = Counter((name, pair.group) for name, pairs in datasets.items() for pair in pairs)
     if recipe.folds > 1:
         held_out = _folds(sizes, recipe.folds)
@@ -49,8 +53,10 @@ def _split(
     split = Split([], [], {})
     for part in recipe.data:
         kept = []
+        names = {pair.name.as_posix(): 1 for pair in datasets[part.path]}
+        stills = validation_groups(names, part.validation_share)
         for pair in datasets[part.path]:
-            if (part.path, pair.group) in held_out:
+            if (part.path, pair.group) in held_out or pair.name.as_posix() in stills:
                 split.validation.setdefault(part.path, []).append(pair)
             else:
                 kept.append(pair)
