@@ -15,10 +15,10 @@ from pathlib import Path
 import numpy as np
 
 from napari_bptrans.project.adding import add_array
-from napari_bptrans.project.editor import Editor
 from napari_bptrans.project.records import State
-from napari_bptrans.project.reel import Reel
 from napari_bptrans.project.store import FILE_NAME, Project
+from napari_bptrans.review.editor import Editor
+from napari_bptrans.review.source_stack import Reel
 from napari_bptrans.sources.arrays import ArrayFrames
 
 SHAPE = (96, 96)

@@ -11,9 +11,9 @@ from qtpy.QtWidgets import QFileDialog, QPushButton
 from viewer import idle, milliseconds, window
 
 from napari_bptrans.exchange.settings import Format
-from napari_bptrans.plugin.job_bar import JobBar
 from napari_bptrans.plugin.launch import PANELS
-from napari_bptrans.plugin.workspace import Workspace
+from napari_bptrans.plugin.panels.job_bar import JobBar
+from napari_bptrans.plugin.session.workspace import Workspace
 
 
 def press(button: QPushButton, job: JobBar, expected: str) -> float:

@@ -15,8 +15,8 @@ from material import bptrans, data
 from napari_bptrans.masks.codec import decode_mask
 from napari_bptrans.masks.metrics import score_frame
 from napari_bptrans.progress import finish
-from napari_bptrans.project.queue import review_queue
 from napari_bptrans.project.store import Project
+from napari_bptrans.review.queue import review_queue
 from napari_bptrans.sources.dataset import find_pairs
 
 

@@ -20,7 +20,7 @@ from qtpy.QtCore import QEventLoop, QTimer
 from qtpy.QtWidgets import QApplication, QOpenGLWidget
 
 from napari_bptrans.plugin.launch import furnish
-from napari_bptrans.plugin.workspace import Workspace
+from napari_bptrans.plugin.session.workspace import Workspace
 from napari_bptrans.progress import finish
 from napari_bptrans.project.adding import add_paths
 from napari_bptrans.project.records import Key

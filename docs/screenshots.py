@@ -11,7 +11,7 @@ import napari
 from qtpy.QtCore import QEventLoop, QTimer
 
 from napari_bptrans.plugin.launch import PANELS, furnish
-from napari_bptrans.plugin.workspace import Workspace
+from napari_bptrans.plugin.session.workspace import Workspace
 
 
 def main() -> None:

@@ -9,11 +9,11 @@ from napari_bptrans.masks.box import bounding_box
 from napari_bptrans.model.config import ModelConfig
 from napari_bptrans.model.network import BPTrans
 from napari_bptrans.sources.synthetic import synthetic_frame
-from napari_bptrans.training.batches import Batches
-from napari_bptrans.training.lessons import Picture
+from napari_bptrans.training.data.batches import Batches
+from napari_bptrans.training.distributed import Team
+from napari_bptrans.training.finetune.reviewed_frames import Picture
 from napari_bptrans.training.loop import Trainer
 from napari_bptrans.training.settings import Augmentation, TrainSettings
-from napari_bptrans.training.team import Team
 
 cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
 mps = pytest.mark.skipif(not torch.backends.mps.is_available(), reason="there is no MPS device")

@@ -5,16 +5,16 @@ contributions:
   commands:
     - id: napari-bptrans.segment
       title: Segment polyps
-      python_name: napari_bptrans.plugin.segment_panel:SegmentPanel
+      python_name: napari_bptrans.plugin.panels.segment_panel:SegmentPanel
     - id: napari-bptrans.review
       title: Review
-      python_name: napari_bptrans.plugin.review_panel:ReviewPanel
+      python_name: napari_bptrans.plugin.panels.review_panel:ReviewPanel
     - id: napari-bptrans.fine_tune
       title: Fine-tune
-      python_name: napari_bptrans.plugin.tune_panel:TunePanel
+      python_name: napari_bptrans.plugin.panels.fine_tune_panel:TunePanel
     - id: napari-bptrans.batch
       title: Batch label
-      python_name: napari_bptrans.plugin.batch_panel:BatchPanel
+      python_name: napari_bptrans.plugin.panels.batch_panel:BatchPanel
     - id: napari-bptrans.read
       title: Open endoscopy data or a BP-Trans project
       python_name: napari_bptrans.plugin.reader:get_reader

@@ -10,9 +10,9 @@ from PIL import Image
 
 from napari_bptrans.cli.app import main
 from napari_bptrans.exchange.settings import Format
-from napari_bptrans.project.editor import Editor, Mark
-from napari_bptrans.project.reel import Reel
 from napari_bptrans.project.store import Project
+from napari_bptrans.review.editor import Editor, Mark
+from napari_bptrans.review.source_stack import Reel
 
 
 @pytest.fixture
@@ -161,7 +161,7 @@ def test_training_and_inference_run_on_torch_s_stack_alone(tmp_path):
 import sys
 absent = "av onnxruntime onnx onnxscript napari qtpy pydicom platformdirs imagecodecs pycocotools"
 sys.modules.update(dict.fromkeys(absent.split()))
-import napari_bptrans.training.runs, napari_bptrans.training.fine_tuning
+import napari_bptrans.training.recipes.runs, napari_bptrans.training.finetune.job
 from napari_bptrans.cli.app import main
 main(["evaluate", sys.argv[1], "--json"])
 """

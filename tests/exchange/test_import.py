@@ -20,8 +20,8 @@ from making import (
 )
 
 from napari_bptrans import BPTransError
-from napari_bptrans.exchange import coco_reading
 from napari_bptrans.exchange.exporting import export
+from napari_bptrans.exchange.formats import coco_reader
 from napari_bptrans.exchange.importing import import_masks
 from napari_bptrans.exchange.settings import ExportSettings, Format
 from napari_bptrans.progress import finish
@@ -144,6 +144,6 @@ def test_unusable_files_are_refused(project, cvat, monkeypatch):
         import_cvat(project, cvat)
     with pytest.raises(BPTransError, match="has no 'annotations'"):
         import_cvat(project, {})
-    monkeypatch.setattr(coco_reading, "MAX_BYTES", 10)
+    monkeypatch.setattr(coco_reader, "MAX_BYTES", 10)
     with pytest.raises(BPTransError, match="limit"):
         import_cvat(project, cvat)

@@ -8,7 +8,7 @@ import pytest
 from making import awkward_masks, noise, stored
 
 from napari_bptrans import Segmenter
-from napari_bptrans.masks.heat import Heat
+from napari_bptrans.masks.logit_map import Heat
 from napari_bptrans.project.records import Key, State
 from napari_bptrans.project.store import Project
 

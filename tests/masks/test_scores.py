@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from napari_bptrans.masks.box import Box
-from napari_bptrans.masks.heat import Heat, correct_probabilities
+from napari_bptrans.masks.logit_map import Heat, correct_probabilities
 from napari_bptrans.masks.metrics import score_frame, summarise
 
 

@@ -2,7 +2,7 @@ import pytest
 from napari.components import ViewerModel
 from npe2 import PluginManager
 
-from napari_bptrans.plugin.workspace import Workspace
+from napari_bptrans.plugin.session.workspace import Workspace
 
 
 @pytest.fixture

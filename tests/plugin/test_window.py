@@ -15,7 +15,7 @@ from qtpy.QtWidgets import QOpenGLWidget
 from napari_bptrans import BPTransError
 from napari_bptrans.masks.box import bounding_box
 from napari_bptrans.plugin.launch import PANELS, furnish
-from napari_bptrans.plugin.workspace import Workspace
+from napari_bptrans.plugin.session.workspace import Workspace
 from napari_bptrans.project.records import State
 from napari_bptrans.sources.dataset import find_pairs
 
@@ -233,7 +233,7 @@ def test_volume_views_and_fills_never_load_a_whole_video(window, qtbot, clip, mo
     viewer = window()
     furnish(viewer, clip, None)
     current = Workspace.of(viewer).current
-    monkeypatch.setattr("napari_bptrans.plugin.stacks._MAX_BYTES", 1)
+    monkeypatch.setattr("napari_bptrans.plugin.layers.stacks._MAX_BYTES", 1)
     for turn in (viewer.dims.roll, lambda: setattr(viewer.dims, "ndisplay", 3)):
         turn()
         qtbot.waitUntil(lambda: viewer.dims.displayed == (1, 2))

@@ -15,14 +15,14 @@ from napari_bptrans.masks.key_points import gate_target
 from napari_bptrans.model.config import ModelConfig
 from napari_bptrans.model.network import BPTrans, Outputs
 from napari_bptrans.sources.dataset import find_pairs
-from napari_bptrans.training.augment import colour_statistics, exchange_colour
-from napari_bptrans.training.batches import Batch, Batches
-from napari_bptrans.training.erasing import erase_polyps
-from napari_bptrans.training.lessons import Picture
+from napari_bptrans.training.data.augment import colour_statistics, exchange_colour
+from napari_bptrans.training.data.batches import Batch, Batches
+from napari_bptrans.training.data.erasing import erase_polyps
+from napari_bptrans.training.distributed import Team
+from napari_bptrans.training.finetune.reviewed_frames import Picture
 from napari_bptrans.training.loop import Trainer, rate_factor
 from napari_bptrans.training.losses import boundary_weights, structure_loss, total_loss
 from napari_bptrans.training.settings import Augmentation, TrainSettings
-from napari_bptrans.training.team import Team
 
 CPU = Team("cpu")
 EXAMPLES = [Picture(*synthetic(index)) for index in (20, 24, 30, 52)]

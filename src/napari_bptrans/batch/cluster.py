@@ -8,12 +8,12 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from typing import Any
 
-from napari_bptrans.batch.predicting import LocalEngine, Outcome, Piece
+from napari_bptrans.batch.engine import LocalEngine, Outcome, Piece
 from napari_bptrans.batch.settings import BatchSettings
 from napari_bptrans.errors import DeviceError, ModelError, SettingsError
 from napari_bptrans.inference.devices import resolve_device
 from napari_bptrans.inference.onnx_runtime import usable_cores
-from napari_bptrans.inference.segmenter import Segmenter
+from napari_bptrans.inference.predictor import Segmenter
 from napari_bptrans.inference.settings import SegmenterSettings
 from napari_bptrans.model.catalogue import BUNDLED, find_model
 from napari_bptrans.progress import Job, Progress, count, finish

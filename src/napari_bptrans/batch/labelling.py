@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage
 
+from napari_bptrans.batch.engine import Engine, LocalEngine, Piece
 from napari_bptrans.batch.linking import link_labels
-from napari_bptrans.batch.predicting import Engine, LocalEngine, Piece
 from napari_bptrans.batch.settings import BatchSettings
-from napari_bptrans.inference.segmenter import Segmenter
+from napari_bptrans.inference.predictor import Segmenter
 from napari_bptrans.masks.codec import has_polyp
 from napari_bptrans.progress import Job, Progress, count
 from napari_bptrans.project.adding import add_paths

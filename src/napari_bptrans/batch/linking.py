@@ -9,9 +9,9 @@ import numpy as np
 from napari_bptrans.masks.codec import decode_crop, encode_crop
 from napari_bptrans.masks.polyps import MAX_LABEL, each_polyp
 from napari_bptrans.progress import Job, Progress
-from napari_bptrans.project.episodes import find_episodes
 from napari_bptrans.project.records import Source
 from napari_bptrans.project.store import Project
+from napari_bptrans.review.episodes import find_episodes
 
 _BATCH = 256
 

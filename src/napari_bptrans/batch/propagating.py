@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from napari_bptrans.errors import PromptError
-from napari_bptrans.inference.segmenter import Segmenter
+from napari_bptrans.inference.predictor import Segmenter
 from napari_bptrans.masks.codec import decode_mask, encode_mask
 from napari_bptrans.progress import Job, Progress, count
 from napari_bptrans.project.records import State
-from napari_bptrans.project.reel import Reel
+from napari_bptrans.review.source_stack import Reel
 
 NEIGHBOURLY = 250  # Reviewed frames up to this far apart are taken to show the same stretch.
 

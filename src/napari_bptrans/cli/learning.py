@@ -43,7 +43,7 @@ def evaluate(
 ) -> None:
     """Score a model against a dataset's masks."""
     from napari_bptrans.inference import evaluation
-    from napari_bptrans.inference.segmenter import Segmenter
+    from napari_bptrans.inference.predictor import Segmenter
     from napari_bptrans.inference.settings import SegmenterSettings
     from napari_bptrans.masks.metrics import summarise
     from napari_bptrans.project.store import Project
@@ -70,7 +70,7 @@ def train(
     as_json: options.Json = False,
 ) -> None:
     """Train a model from a recipe. Run it again to resume."""
-    from napari_bptrans.training.runs import train_recipe
+    from napari_bptrans.training.recipes.runs import train_recipe
 
     trained = run(train_recipe(recipe, out, data=data, device=device))
     if not trained:  # Under torchrun, only the leader has a result.
@@ -111,7 +111,7 @@ def finetune(
 ) -> None:
     """Learn from corrected and accepted frames. The new model becomes active if it is ahead."""
     from napari_bptrans.project.store import Project
-    from napari_bptrans.training.fine_tuning import fine_tune
+    from napari_bptrans.training.finetune.job import fine_tune
 
     settings = FineTuneSettings(model, device, minutes, validate, learning_rate, seed)
     with Project(project) as store:

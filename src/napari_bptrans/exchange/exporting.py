@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from napari_bptrans.errors import ProjectError
-from napari_bptrans.exchange import coco, rasters, table, yolo
 from napari_bptrans.exchange.destination import destination
+from napari_bptrans.exchange.formats import coco_writer, csv_table, rasters, yolo
 from napari_bptrans.exchange.items import Item, Items
 from napari_bptrans.exchange.settings import ExportSettings, Format
 from napari_bptrans.progress import Job, Progress, Steps, count, counted
@@ -19,9 +19,9 @@ from napari_bptrans.project.store import Project
 _WRITERS: dict[Format, Callable[[Items, Path, ExportSettings], Steps[str]]] = {
     Format.PNG: rasters.write_png,
     Format.TIFF: rasters.write_tiff,
-    Format.COCO: coco.write_coco,
+    Format.COCO: coco_writer.write_coco,
     Format.YOLO: yolo.write_yolo,
-    Format.CSV: table.write_csv,
+    Format.CSV: csv_table.write_csv,
 }
 _FILE_NAMES = {Format.COCO: "annotations.json", Format.CSV: "polyps.csv"}
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_bptrans.errors import SourceError
-from napari_bptrans.exchange.coco_reading import CocoFile, find_coco
+from napari_bptrans.exchange.formats.coco_reader import CocoFile, find_coco
 from napari_bptrans.masks.codec import encode_mask
 from napari_bptrans.masks.polyps import number_polyps
 from napari_bptrans.progress import Job, Progress, count

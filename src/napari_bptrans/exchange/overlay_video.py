@@ -11,8 +11,8 @@ from napari_bptrans.masks.codec import decode_mask
 from napari_bptrans.masks.overlay import outlined
 from napari_bptrans.progress import Job, Progress
 from napari_bptrans.project.records import Source
-from napari_bptrans.project.reel import Reel
 from napari_bptrans.project.store import Project
+from napari_bptrans.review.source_stack import Reel
 
 _TICK = Fraction(1, 90_000)
 _RATE = 25  # For a stack, which has no clock.

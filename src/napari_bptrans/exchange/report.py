@@ -12,9 +12,9 @@ from PIL import Image
 from napari_bptrans.errors import SourceError
 from napari_bptrans.exchange.destination import destination
 from napari_bptrans.progress import Job, Progress
-from napari_bptrans.project.reel import Reel
 from napari_bptrans.project.store import Project
-from napari_bptrans.project.timeline import STATE_COLOURS, timeline
+from napari_bptrans.review.source_stack import Reel
+from napari_bptrans.review.timeline import STATE_COLOURS, timeline
 
 _THUMBNAILS = 48  # For each source.
 

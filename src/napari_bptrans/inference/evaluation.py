@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from napari_bptrans.inference.segmenter import Segmenter
+from napari_bptrans.inference.predictor import Segmenter
 from napari_bptrans.masks.metrics import FrameScore, score_frame
 from napari_bptrans.progress import Job, Progress
 from napari_bptrans.sources.dataset import Example

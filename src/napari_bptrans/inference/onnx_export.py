@@ -14,8 +14,8 @@ from napari_bptrans.inference.onnx_runtime import WEIGHT_PREFIX, bundled_graph
 from napari_bptrans.inference.torch_runtime import Predictor
 from napari_bptrans.model.catalogue import ModelFile, find_model, find_refiner
 from napari_bptrans.model.checkpoint import load_network
+from napari_bptrans.model.convert import read_safetensors
 from napari_bptrans.model.encoders import merge_adapters
-from napari_bptrans.model.foreign import read_safetensors
 from napari_bptrans.progress import finish
 
 _EXPORTING = threading.Lock()  # torch's exporter changes global state.

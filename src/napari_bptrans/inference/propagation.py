@@ -8,7 +8,7 @@ import numpy as np
 from napari_bptrans.inference.checks import Clip, checked_labels
 from napari_bptrans.inference.result import Result
 from napari_bptrans.inference.tracker import Sighting, Tracker
-from napari_bptrans.masks.heat import Heat, blended
+from napari_bptrans.masks.logit_map import Heat, blended
 from napari_bptrans.sources.pixels import as_rgb
 
 

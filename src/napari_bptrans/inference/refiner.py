@@ -9,7 +9,7 @@ from skimage import measure
 from napari_bptrans.errors import PromptError
 from napari_bptrans.inference.runtime import Runtime
 from napari_bptrans.masks.box import Box, bounding_box
-from napari_bptrans.masks.heat import Heat, grid
+from napari_bptrans.masks.logit_map import Heat, grid
 from napari_bptrans.masks.polyps import free_label, part_at
 from napari_bptrans.masks.prompts import Click, prompt_planes, zoomed
 from napari_bptrans.masks.view import field_of_view, squash

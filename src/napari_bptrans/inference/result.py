@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import expit
 
 from napari_bptrans.masks.appearance import Appearance, describe
-from napari_bptrans.masks.heat import Heat, correct_probabilities
 from napari_bptrans.masks.key_points import key_points
+from napari_bptrans.masks.logit_map import Heat, correct_probabilities
 from napari_bptrans.masks.polyps import number_polyps
 
 _OUTSIDE = -30.0  # The logit of margins and side panels.

@@ -13,7 +13,7 @@ from scipy import ndimage
 from napari_bptrans.inference.refiner import Refiner
 from napari_bptrans.inference.result import Detection
 from napari_bptrans.masks.box import Box, bounding_box
-from napari_bptrans.masks.heat import Heat, depth, grid
+from napari_bptrans.masks.logit_map import Heat, depth, grid
 from napari_bptrans.masks.motion import SIDE, Motion, texture
 from napari_bptrans.masks.polyps import each_polyp
 from napari_bptrans.masks.prompts import zoomed

@@ -9,7 +9,7 @@ from torch.nn import functional as F
 
 from napari_bptrans.atomic import staged
 from napari_bptrans.errors import ModelError
-from napari_bptrans.model import foreign
+from napari_bptrans.model import convert
 from napari_bptrans.model.catalogue import POLYP_PVT_SUFFIXES, ModelFile, Provenance, metadata
 from napari_bptrans.model.network import BPTrans
 
@@ -52,7 +52,7 @@ def load_network(model: ModelFile) -> BPTrans:
 def load_weights(network: BPTrans, path: Path) -> None:
     """Fill a network from a checkpoint of its shape."""
     is_foreign = path.suffix.lower() in POLYP_PVT_SUFFIXES
-    state = (foreign.read_polyp_pvt if is_foreign else foreign.read_safetensors)(path)
+    state = (convert.read_polyp_pvt if is_foreign else convert.read_safetensors)(path)
     _load(network, state, own_weights(network), path)
 
 
@@ -66,7 +66,7 @@ def blend_with(network: BPTrans, weights: Mapping[str, Tensor], share: float) ->
 def load_encoder(network: BPTrans, path: Path) -> None:
     """Fill the encoder with pre-trained weights."""
     expected = {key: value for key, value in network.state_dict().items() if _is_pretrained(key)}
-    state = foreign.read_encoder(path, network)
+    state = convert.read_encoder(path, network)
     first = next(iter(expected))
     if network.config.prompts and first in state:  # The first layer starts blind to prompts.
         state[first] = F.pad(state[first], (0, 0, 0, 0, 0, network.config.channels - 3))

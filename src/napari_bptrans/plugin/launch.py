@@ -7,7 +7,7 @@ from qtpy.QtWidgets import QApplication
 
 from napari_bptrans.errors import SourceError
 from napari_bptrans.plugin.sample import sample_clip
-from napari_bptrans.plugin.workspace import Workspace
+from napari_bptrans.plugin.session.workspace import Workspace
 from napari_bptrans.project.store import project_folder
 from napari_bptrans.sources.synthetic import FRAMES
 

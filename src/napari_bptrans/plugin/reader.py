@@ -7,9 +7,9 @@ from typing import Any
 import napari
 
 from napari_bptrans.errors import BPTransError, SourceError
-from napari_bptrans.plugin.stacks import FrameStack
-from napari_bptrans.plugin.tasks import wait_for
-from napari_bptrans.plugin.workspace import Workspace, warn_of
+from napari_bptrans.plugin.layers.stacks import FrameStack
+from napari_bptrans.plugin.session.workspace import Workspace, warn_of
+from napari_bptrans.plugin.widgets.tasks import wait_for
 from napari_bptrans.progress import Job, Progress
 from napari_bptrans.project.store import project_folder
 from napari_bptrans.sources.files import find_inputs, folder_title, is_data

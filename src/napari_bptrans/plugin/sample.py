@@ -4,7 +4,7 @@ from pathlib import Path
 
 from napari_bptrans.locations import data_folder
 from napari_bptrans.plugin.reader import LayerData, read
-from napari_bptrans.plugin.tasks import wait_for
+from napari_bptrans.plugin.widgets.tasks import wait_for
 from napari_bptrans.progress import counted
 from napari_bptrans.sources.synthetic import FRAMES, write_synthetic_clip
 

@@ -6,8 +6,8 @@ from typing import Any
 from napari_bptrans.errors import ProjectError
 from napari_bptrans.exchange.exporting import export
 from napari_bptrans.exchange.settings import ExportSettings, Format
-from napari_bptrans.plugin.stacks import MaskStack
-from napari_bptrans.plugin.tasks import wait_for
+from napari_bptrans.plugin.layers.stacks import MaskStack
+from napari_bptrans.plugin.widgets.tasks import wait_for
 
 _FORMATS = {
     ".tif": Format.TIFF,

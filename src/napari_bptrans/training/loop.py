@@ -16,11 +16,11 @@ from napari_bptrans.atomic import staged
 from napari_bptrans.errors import BPTransError, DeviceError, SettingsError, TrainingError
 from napari_bptrans.model.checkpoint import own_weights
 from napari_bptrans.model.network import BPTrans, normalise
-from napari_bptrans.training.batches import Batch, Batches
+from napari_bptrans.training.data.batches import Batch, Batches
+from napari_bptrans.training.distributed import Team
 from napari_bptrans.training.losses import total_loss
 from napari_bptrans.training.precision import half_type, mixed_precision
 from napari_bptrans.training.settings import TrainSettings
-from napari_bptrans.training.team import Team
 
 
 def rate_factor(step: int, share_done: float, settings: TrainSettings) -> float:

@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from napari_bptrans.model.network import Outputs
-from napari_bptrans.training.batches import Batch
+from napari_bptrans.training.data.batches import Batch
 from napari_bptrans.training.settings import TrainSettings
 
 _WINDOW = 31

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from napari_bptrans.inference.evaluation import evaluate
-from napari_bptrans.inference.segmenter import Segmenter
+from napari_bptrans.inference.predictor import Segmenter
 from napari_bptrans.inference.settings import SegmenterSettings
 from napari_bptrans.inference.torch_runtime import TorchRuntime
 from napari_bptrans.masks.metrics import FrameScore

@@ -1,0 +1,105 @@
+"""From frames of sources to predictions that are ready to store. It never touches the project."""
+
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from napari_bptrans.errors import SourceError
+from napari_bptrans.inference.predictor import Segmenter
+from napari_bptrans.inference.result import Detection
+from napari_bptrans.masks.codec import encode_mask, has_polyp
+from napari_bptrans.project.records import Key, Prediction, Source
+from napari_bptrans.sources.frames import Frames
+
+
+class Piece(NamedTuple):
+    """Some frames of one source, in rising order."""
+
+    source: Source
+    frames: Sequence[int]
+
+
+class Outcome(NamedTuple):
+    """A frame's prediction, or the reason why it has none."""
+
+    key: Key
+    answer: Prediction | str
+
+
+class Engine(Protocol):
+    """Predicts frames, here or elsewhere. ``where`` is shown; ``origin`` goes with each mask."""
+
+    @property
+    def origin(self) -> str: ...
+
+    @property
+    def where(self) -> str: ...
+
+    def predict(self, pieces: Iterable[Piece]) -> Generator[Outcome | None, None, None]:
+        """One outcome for each frame, in any order; None while it waits, so that Cancel works."""
+        ...
+
+
+@dataclass(frozen=True)
+class LocalEngine:
+    segmenter: Segmenter
+    open_source: Callable[[Source], Frames] = Source.open
+
+    @property
+    def origin(self) -> str:
+        return self.segmenter.origin
+
+    @property
+    def where(self) -> str:
+        return self.segmenter.device
+
+    def predict(self, pieces: Iterable[Piece]) -> Generator[Outcome, None, None]:
+        """One stream over all pieces, so that stills fill batches as a clip's frames do."""
+        keys: deque[Key] = deque()
+        failures: deque[Outcome] = deque()
+
+        def frames() -> Iterator[np.ndarray]:
+            for source, indices in pieces:
+                for index, frame in self._read(source, indices):
+                    if isinstance(frame, str):
+                        failures.append(Outcome(Key(source.id, index), frame))
+                    else:
+                        keys.append(Key(source.id, index))
+                        yield frame
+
+        for result in self.segmenter.segment_many(frames()):
+            yield Outcome(keys.popleft(), _prediction(result, self.origin))
+        yield from failures
+
+    def _read(
+        self, source: Source, indices: Sequence[int]
+    ) -> Iterator[tuple[int, np.ndarray | str]]:
+        try:
+            frames = self.open_source(source)
+        except SourceError as error:
+            message = str(error)
+            yield from ((index, message) for index in indices)
+            return
+        with frames:
+            for index in indices:
+                try:
+                    yield index, frames[index]
+                except SourceError as error:
+                    yield index, str(error)
+
+
+def _prediction(result: Detection, origin: str) -> Prediction:
+    mask, confidence = encode_mask(result.labels), result.confidence
+    drawn = has_polyp(mask)
+    return Prediction(
+        origin=origin,
+        mask=mask,
+        confidence=confidence,
+        doubt=1 - confidence * result.heat.expected_dice() if drawn else confidence,
+        clarity=result.appearance.clarity,
+        sketch=result.appearance.sketch,
+        heat=result.heat.encode() if drawn else None,
+    )

@@ -1,0 +1,1 @@
+"""A project's frames and masks as napari layers."""

@@ -1,0 +1,72 @@
+"""The Segment polyps panel."""
+
+from magicgui.widgets import SpinBox
+from napari.components import ViewerModel
+from qtpy.QtWidgets import QWidget
+
+from napari_bptrans.batch.engine import LocalEngine
+from napari_bptrans.batch.labelling import Summary, label_frames
+from napari_bptrans.errors import SettingsError
+from napari_bptrans.inference.settings import SegmenterSettings
+from napari_bptrans.plugin.panels.job_bar import JobBar
+from napari_bptrans.plugin.panels.layer_chooser import LayerChooser
+from napari_bptrans.plugin.panels.panel import ModelChooser, Panel
+from napari_bptrans.plugin.widgets.controls import Note, button, column, row
+from napari_bptrans.progress import Job
+from napari_bptrans.review.source_stack import Reel
+from napari_bptrans.sources.pixels import MAX_FRAMES
+
+
+class SegmentPanel(Panel):
+    def __init__(self, napari_viewer: ViewerModel) -> None:
+        super().__init__(napari_viewer)
+        self.layers = LayerChooser(self.workspace)
+        self.models = ModelChooser(self.workspace, self.note)
+        self.first = SpinBox(max=MAX_FRAMES, tooltip="The first frame of the range.")
+        self.last = SpinBox(max=MAX_FRAMES, value=100, tooltip="The last frame of the range.")
+        self.all_button = button("Segment all frames", "Results appear as they come.", self._all)
+        self.all_button.setStyleSheet("font-weight: bold; padding: 8px;")
+        self.frame_button = button("This frame", "Segment the frame on screen.", self._this_frame)
+        self.range_button = button(
+            "Range", "Segment from the first number to the second.", self._range
+        )
+        runs = column(
+            self.all_button,
+            row(self.frame_button, self.range_button, self.first.native, self.last.native),
+        )
+        self.job = JobBar(self.workspace, "segment", runs)
+        self.job.succeeded.connect(self._suggest_review)
+        self._hint = Note("Open a video or a folder of images, then press Segment all frames.")
+        self.add(self.layers, self.models, runs, self.job, self._hint)
+        self.add(QWidget(), stretch=1)
+
+    def _all(self) -> None:
+        self._start(slice(None))
+
+    def _this_frame(self) -> None:
+        self._start(None)
+
+    def _range(self) -> None:
+        self._start(slice(self.first.value, self.last.value + 1))
+
+    def _start(self, wanted: slice | None) -> None:
+        self.note.say("")
+        with self.note.reporting():
+            annotation = self.layers.attach()
+            reel = annotation.reel
+            indices = range(len(reel))[wanted or slice(annotation.index, annotation.index + 1)]
+            if not indices:
+                raise SettingsError(f"That range is empty. Frames run from 0 to {len(reel) - 1}.")
+            self._hint.say("")
+            self.job.start(self._segment(reel, indices, self.workspace.settings))
+
+    def _segment(self, reel: Reel, indices: range, settings: SegmenterSettings) -> Job[Summary]:
+        segmenter = yield from self.workspace.model.get(settings)
+        engine = LocalEngine(segmenter, reel.project.sources.open)
+        return (yield from label_frames(reel.project, engine, lambda: reel.spans(indices)))
+
+    def _suggest_review(self, summary: Summary) -> None:
+        self._hint.say(
+            f"Ran on {summary.device}. Paint on the polyps layer to correct a mask, or go to "
+            "Plugins > BP-Trans > Review for clicks, propagation and the timeline."
+        )

@@ -1,0 +1,117 @@
+"""Sources one after another, as one image layer shows them."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from napari_bptrans.masks.codec import decode_mask
+from napari_bptrans.masks.overlay import thumbnail
+from napari_bptrans.project.frame_table import GLANCE
+from napari_bptrans.project.records import Key, Record, Source
+from napari_bptrans.project.store import Project
+from napari_bptrans.review.episodes import Episode, find_episodes
+from napari_bptrans.sources.frames import Frames
+from napari_bptrans.sources.joined import Joined
+
+
+class Reel:
+    """Maps an *index* along the layer to a frame of the project, and follows the store.
+
+    Attributes
+    ----------
+    glance
+        A `GLANCE` row for every index; `refresh` brings it up to date.
+    stamp
+        How far `glance` has followed the store.
+    shape
+        The height and width that hold every frame.
+    """
+
+    def __init__(self, project: Project, sources: Sequence[Source]) -> None:
+        self.project = project
+        self.sources = sources
+        self.shape = max(s.height for s in sources), max(s.width for s in sources)
+        self.frames = self.reader()
+        self._start_of = {
+            s.id: start for s, start in zip(sources, self.frames.starts, strict=False)
+        }
+        self.glance = np.zeros(len(self), GLANCE)
+        self.stamp = project.frames.stamp()
+        for source in sources:
+            self._take(project.frames.glance(source.id))
+
+    def __len__(self) -> int:
+        return len(self.frames)
+
+    def reader(self) -> Joined:
+        """A reader of its own, for a thread that should not make the viewer's seek."""
+        counts = [source.frames for source in self.sources]
+        name = Path(self.sources[0].name)
+        return Joined(name, counts, lambda part: self.project.sources.open(self.sources[part]))
+
+    def source(self, index: int) -> Source:
+        return self.sources[self.frames.locate(index)[0]]
+
+    def key(self, index: int) -> Key:
+        part, frame = self.frames.locate(index)
+        return Key(self.sources[part].id, frame)
+
+    def index(self, key: Key) -> int | None:
+        start = self._start_of.get(key.source)
+        return None if start is None else start + key.frame
+
+    def spans(self, indices: range) -> Iterator[tuple[Source, range]]:
+        """Each source that a run of indices touches, with its own frames in that run."""
+        first, last = (self.frames.locate(index)[0] for index in (indices[0], indices[-1]))
+        for source in self.sources[first : last + 1]:
+            start = self._start_of[source.id]
+            yield (
+                source,
+                range(max(indices.start - start, 0), min(indices.stop - start, source.frames)),
+            )
+
+    def records(self, indices: range) -> Iterator[Record]:
+        """One for every index, unseen frames too."""
+        for source, frames in self.spans(indices):
+            found = self.project.frames.records(source.id, frames.start, frames.stop)
+            stored = next(found, None)
+            for frame in frames:
+                if stored is not None and stored.key.frame == frame:
+                    yield stored
+                    stored = next(found, None)
+                else:
+                    yield Record(Key(source.id, frame))
+
+    def episodes(self) -> list[Episode]:
+        return find_episodes(self.glance, np.arange(len(self)))
+
+    def title(self, episode: Episode) -> str:
+        source, (_, first) = self.source(episode.first), self.key(episode.first)
+        if source.is_still:
+            return source.name
+        last = first + episode.last - episode.first
+        return f"Frame {first:,}" if first == last else f"Frames {first:,} to {last:,}"
+
+    def thumbnail(self, frames: Frames, index: int, side: int) -> np.ndarray:
+        """A small picture of a frame. A rejected detection keeps its outline."""
+        record = self.project.frames.record(self.key(index))
+        answer = record.answer if record.has_polyp else record.prediction
+        frame = frames[index]
+        labels = decode_mask(answer.mask) if answer else np.zeros(frame.shape[:2], np.uint8)
+        return thumbnail(frame, labels, side)
+
+    def refresh(self) -> list[int]:
+        """Take in what anyone has written since the last call. Returns the changed indices."""
+        stamp = self.project.frames.stamp()
+        if stamp == self.stamp:
+            return []
+        changed = self._take(self.project.frames.changed_since(self.stamp))
+        self.stamp = stamp
+        return changed
+
+    def _take(self, rows: np.ndarray) -> list[int]:
+        starts = np.array([self._start_of.get(s, -1) for s in rows["source"].tolist()], int)
+        indices = (starts + rows["frame"])[starts >= 0]
+        self.glance[indices] = rows[starts >= 0]
+        return indices.tolist()

@@ -1,0 +1,169 @@
+"""The batch of each training step. It follows from the seed and the step, so a run can resume."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+from torch.utils.data import Dataset
+
+from napari_bptrans.errors import BPTransError
+from napari_bptrans.masks.box import Box
+from napari_bptrans.masks.key_points import gate_target
+from napari_bptrans.masks.polyps import remove_specks
+from napari_bptrans.masks.view import view_of
+from napari_bptrans.model.config import ModelConfig
+from napari_bptrans.sources.dataset import Example, Unmasked
+from napari_bptrans.training.data.augment import (
+    augment,
+    colour_statistics,
+    exchange_colour,
+    happens,
+    squares,
+)
+from napari_bptrans.training.data.erasing import erase_polyps
+from napari_bptrans.training.data.pasting import paste_polyp
+from napari_bptrans.training.data.simulated_prompts import draw_situation, simulate
+from napari_bptrans.training.distributed import Team
+from napari_bptrans.training.settings import Augmentation, TrainSettings
+
+_ORDER, _SIZE, _CHANGES = range(3)  # Independent random streams.
+_BACKGROUND_TRIES = 12  # Draws, to find a frame of normal bowel to paste on.
+
+
+class Batch(NamedTuple):
+    """Pixels B x C x S x S from 0 to 255, masks B x 1 x S x S, gate targets B x 1 x S/32 x S/32.
+
+    ``is_unmasked``, B, marks the frames that show a polyp whose mask is unknown.
+    """
+
+    pixels: Tensor
+    masks: Tensor
+    gate_targets: Tensor
+    is_unmasked: Tensor
+
+
+class Batches(Dataset[Batch | BPTransError]):
+    """``batches[step]``, this process's own, drawn from examples in proportion to their weights."""
+
+    def __init__(
+        self,
+        examples: Sequence[Example],
+        weights: Sequence[float],
+        config: ModelConfig,
+        settings: TrainSettings,
+        augmentation: Augmentation,
+        team: Team,
+    ) -> None:
+        self._team = team
+        self._examples = examples
+        self._shares = np.cumsum(weights) / np.sum(weights)
+        masked = [0 if self._is_unmasked(i) else weight for i, weight in enumerate(weights)]
+        self._masked_shares = np.cumsum(masked) / np.sum(masked)
+        self._with_polyp: set[int] = set()  # As far as is known; it only saves reading them again.
+        self._config = config
+        self._settings = settings
+        self._augmentation = augmentation
+        self._repeats = len(settings.sizes) if settings.every_size else 1
+        self._donors: dict[int, np.ndarray] = {}
+        self._epoch = (-1, np.empty(0, int))
+
+    def __len__(self) -> int:
+        draws = self._settings.epochs * len(self._examples)
+        return math.ceil(draws / self._settings.batch_size / self._team.size) * self._repeats
+
+    def __getitem__(self, step: int) -> Batch | BPTransError:
+        """A failure is returned, since a loader's worker would bury it in a traceback."""
+        number, repeat = divmod(step, self._repeats)
+        sizes, count = self._settings.sizes, self._settings.batch_size
+        if not self._settings.every_size:
+            repeat = int(self._random(_SIZE, number).integers(len(sizes)))
+        first = (number * self._team.size + self._team.rank) * count
+        try:
+            samples = [self._sample(first + slot, sizes[repeat]) for slot in range(count)]
+        except BPTransError as error:
+            return error
+        pixels, masks, targets = (torch.from_numpy(np.stack(p)) for p in zip(*samples, strict=True))
+        is_unmasked = [self._is_unmasked(self._drawn(first + slot)) for slot in range(count)]
+        return Batch(
+            pixels.permute(0, 3, 1, 2),
+            masks[:, None] / 255,
+            targets[:, None].float(),
+            torch.tensor(is_unmasked),
+        )
+
+    def _is_unmasked(self, index: int) -> bool:
+        return isinstance(self._examples[index], Unmasked)
+
+    def _random(self, stream: int, number: int) -> np.random.Generator:
+        return np.random.default_rng([self._settings.seed, stream, number])
+
+    def _drawn(self, draw: int) -> int:
+        """Evenly spaced draws, shuffled: with equal weights, each example once an epoch."""
+        count = len(self._examples)
+        epoch, position = divmod(draw, count)
+        if self._epoch[0] != epoch:
+            random = self._random(_ORDER, epoch)
+            chosen = np.searchsorted(self._shares, (np.arange(count) + random.random()) / count)
+            self._epoch = epoch, random.permutation(chosen.clip(max=count - 1))
+        return int(self._epoch[1][position])
+
+    def _read(self, index: int) -> tuple[np.ndarray, np.ndarray, Box]:
+        frame, mask = self._examples[index].read()
+        view = view_of(frame, crop=self._config.crop_to_view)
+        if index not in self._donors:
+            self._donors[index] = colour_statistics(Image.fromarray(frame[view.slices]))
+        return frame, remove_specks(mask)[0], view
+
+    def _sample(self, draw: int, size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        random = self._random(_CHANGES, draw)
+        if happens(self._augmentation.mosaic, random) and not self._is_unmasked(self._drawn(draw)):
+            indices = self._drawn(draw), *(self._any(random) for _ in range(3))
+            tiles = zip(*(self._changed(i, size // 2, random) for i in indices), strict=True)
+            pixels, truth = (np.vstack([np.hstack(t[:2]), np.hstack(t[2:])]) for t in tiles)
+        else:
+            pixels, truth = self._changed(self._drawn(draw), size, random)
+        # After the geometry, so that the key points are those of what the network sees.
+        return pixels, truth, gate_target(truth > 127, size // 32)
+
+    def _any(self, random: np.random.Generator) -> int:
+        """An example that has a mask."""
+        return int(np.searchsorted(self._masked_shares[:-1], random.random()))
+
+    def _background(self, size: int, random: np.random.Generator) -> Image.Image | None:
+        for _ in range(_BACKGROUND_TRIES):
+            if (index := self._any(random)) not in self._with_polyp:
+                frame, labels, view = self._read(index)
+                if not labels.any():
+                    return squares(frame, labels, view, size)[0]
+                self._with_polyp.add(index)
+        return None
+
+    def _changed(
+        self, index: int, size: int, random: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        frame, labels, view = self._read(index)
+        if self._config.prompts:
+            situation, view, labels = draw_situation(labels, view, random)
+        image, mask = squares(frame, labels, view, size)
+        settings = self._augmentation
+        if self._is_unmasked(index):  # Zooming in could cut off a polyp whose place is unknown.
+            settings = replace(settings, zoom=(min(settings.zoom[0], 1), 1))
+        elif happens(settings.erase, random) and (bare := erase_polyps(image, mask)):
+            image, mask = bare, Image.new("L", mask.size)
+        elif happens(settings.paste, random) and (wall := self._background(size, random)):
+            image, mask = paste_polyp(image, mask, wall, random) or (image, mask)
+        if random.random() < self._augmentation.colour_exchange:
+            donor = self._any(random)
+            if donor not in self._donors:
+                self._read(donor)
+            image = exchange_colour(image, self._donors[donor])
+        pixels, truth = map(np.asarray, augment(image, mask, settings, random))
+        if self._config.prompts:
+            planes, truth = simulate(situation, truth, random)
+            pixels = np.dstack([pixels, planes])
+        return pixels, truth

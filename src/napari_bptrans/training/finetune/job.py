@@ -1,0 +1,181 @@
+"""The Fine-tune job: learn from a project's reviewed frames, and keep the result if it is ahead."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from datetime import datetime
+from pathlib import Path
+from statistics import fmean
+from typing import NamedTuple
+
+import numpy as np
+
+from napari_bptrans.errors import ProjectError
+from napari_bptrans.masks.appearance import describe
+from napari_bptrans.masks.view import field_of_view
+from napari_bptrans.model.catalogue import ModelFile, Provenance, find_model
+from napari_bptrans.model.checkpoint import blend_with, load_network, own_weights, save_checkpoint
+from napari_bptrans.model.network import BPTrans
+from napari_bptrans.progress import Job, Progress, finish
+from napari_bptrans.project.model_table import Version
+from napari_bptrans.project.store import Project
+from napari_bptrans.sources.dataset import Example, find_pairs
+from napari_bptrans.training.data.batches import Batches
+from napari_bptrans.training.distributed import Team, join_team
+from napari_bptrans.training.finetune import reviewed_frames
+from napari_bptrans.training.finetune.holdout import hold_out, scenes
+from napari_bptrans.training.finetune.presence_calibration import Silence
+from napari_bptrans.training.finetune.verdict import Verdict, judge
+from napari_bptrans.training.loop import Trainer
+from napari_bptrans.training.scoring import score_network
+from napari_bptrans.training.settings import Augmentation, FineTuneSettings, TrainSettings
+
+EPOCHS = 30
+BLEND = 0.35  # The new weights' share; the rest is the parent's, against forgetting.
+EMPTY_SHARE = 0.2, 0.4  # The least and the most of each batch, given any polyp-free frames.
+AUGMENTATION = Augmentation(
+    colour_exchange=0.5, rotation=0.5, blur=0.25, zoom=(0.55, 1.5), light=0.3
+)
+_CHECKS = 4
+_CHECKED_FRAMES = 16
+
+
+@dataclass(frozen=True)
+class Learning(Progress):
+    """A point of the live plot. ``dice`` is set when held-out frames have just been scored."""
+
+    loss: float | None = None
+    dice: float | None = None
+
+
+@dataclass(frozen=True)
+class FineTuned:
+    """The new model, and whether it became the active one."""
+
+    model: str
+    path: str
+    parent: str
+    frames: int
+    verdict: Verdict
+    active: bool
+
+    def __str__(self) -> str:
+        fate = "is now the active model" if self.active else "was saved, but is not active"
+        return f"{self.verdict} {self.model} {fate}."
+
+
+class _Exam(NamedTuple):
+    examples: Sequence[Example]
+    names: list[str]
+    by_model: list[bool]
+    sketches: list[bytes]
+
+
+def fine_tune(project: Project, settings: FineTuneSettings) -> Job[FineTuned | None]:
+    """Nothing is written until the end. Under torchrun, all but the leader return None."""
+    with join_team(settings.device) as team:
+        chosen, absent = team.agree(reviewed_frames.choose_frames(project))
+        reviewed_frames.check_enough(chosen, absent)
+        parent = yield from find_model(project.models.resolve(settings.model))
+        learnt = parent.provenance.recipe.get("frames", [])
+        taught = yield from reviewed_frames.read_lessons(project, [key for key, _ in chosen])
+        if settings.validate:
+            exam = yield from _dataset_exam(settings.validate)
+        else:
+            taught, held = hold_out(taught, set(learnt))
+            exam = _Exam(
+                held, [x.name for x in held], [x.by_model for x in held], [x.sketch for x in held]
+            )
+        network = load_network(parent)
+        old = yield from score_network(network, team.device, exam.examples)
+        train = _train_settings(parent, settings)
+        if all(lesson.mask.any() for lesson in taught):  # It would only learn to say "polyp".
+            train = replace(train, presence_weight=0)
+        yield from _learn(network, taught, exam.examples, train, 60 * settings.minutes, team)
+    if not team.is_leader:
+        return None
+    new = yield from score_network(network, team.device, exam.examples)
+    verdict = judge(old, new, exam.names, exam.by_model, scenes(exam.sketches))
+    record = {
+        "train": asdict(train),
+        "augment": asdict(AUGMENTATION),
+        "minutes": settings.minutes,
+        "blend": BLEND,
+        "frames": sorted({*learnt, *(lesson.identity for lesson in taught)}),
+        "verdict": asdict(replace(verdict, worse_frames=())),
+    }
+    name = project.models.next_name()
+    path = project.models.path(name)
+    try:
+        save_checkpoint(network, path, Provenance(record, parent.identity))
+    except OSError as error:
+        raise ProjectError(f"Cannot write {path}: {error.strerror}. Make room there.") from error
+    created = datetime.now().astimezone().isoformat(timespec="seconds")
+    version = Version(name, parent.name, created, len(taught), verdict.outcome, str(verdict))
+    project.models.add(version, activate=verdict.is_ahead)
+    return FineTuned(name, str(path), parent.name, len(taught), verdict, verdict.is_ahead)
+
+
+def _dataset_exam(dataset: Path) -> Job[_Exam]:
+    pairs = find_pairs(dataset)
+    sketches: list[bytes] = []
+    for pair in pairs:
+        yield Progress("Reading the validation set", len(sketches), len(pairs))
+        image, _ = pair.read()
+        sketches.append(describe(image, field_of_view(image)).sketch)
+    return _Exam(pairs, [pair.name.as_posix() for pair in pairs], [False] * len(pairs), sketches)
+
+
+def _train_settings(parent: ModelFile, settings: FineTuneSettings) -> TrainSettings:
+    """The sizes and the frozen parts that the parent was trained with, at a gentler rate."""
+    inherited = parent.provenance.recipe.get("train", {})
+    return TrainSettings(
+        epochs=EPOCHS,
+        sizes=tuple(inherited.get("sizes", [parent.config.size])),
+        every_size=False,
+        encoder_rate=settings.learning_rate,
+        head_rate=settings.learning_rate,
+        warmup_steps=5,
+        decay=0.7,
+        drop_path=0,
+        frozen=tuple(inherited.get("frozen", [])),
+        iou_on_empty=False,
+        seed=settings.seed,
+    )
+
+
+def _weights(taught: Sequence[reviewed_frames.Picture]) -> list[float]:
+    """How often each frame is drawn."""
+    is_empty = np.array([not lesson.mask.any() for lesson in taught])
+    found = float(is_empty.mean())
+    share = float(np.clip(found, *EMPTY_SHARE))
+    return [share / found if empty else (1 - share) / (1 - found) for empty in is_empty]
+
+
+def _learn(
+    network: BPTrans,
+    taught: Sequence[reviewed_frames.Picture],
+    held: Sequence[Example],
+    train: TrainSettings,
+    seconds: float,
+    team: Team,
+) -> Job[None]:
+    trainer = Trainer(network, train, team, keep_statistics=True)
+    parent, silence = own_weights(network), Silence(network, taught)
+    batches = Batches(taught, _weights(taught), network.config, train, AUGMENTATION, team)
+    checked = held[:: -(-len(held) // _CHECKED_FRAMES) or 1]
+    stage = f"Fine-tuning on {team.device}"
+
+    def dice() -> float | None:
+        scores = finish(score_network(network, team.device, checked))
+        return fmean(score.dice for score in scores) if scores else None
+
+    yield Learning(stage, 0, 100, dice=dice())
+    checks = 1
+    for loss in trainer.losses(batches, seconds):
+        due = trainer.share_done >= checks / _CHECKS
+        checks += due
+        done = round(100 * trainer.share_done)
+        yield Learning(stage, done, 100, f"loss {loss:.2f}", loss, dice() if due else None)
+    blend_with(network, parent, 1 - BLEND)
+    silence.restore()
+    yield Learning(stage, 100, 100, dice=dice())

@@ -1,0 +1,43 @@
+"""Keeps a fine-tuned network as unready to see a polyp in bare wall as its parent was.
+
+Learning from polyps raises the presence score of every frame. The rise is measured on the same
+frames with their polyps erased, which are never trained on, and taken off again.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from napari_bptrans.masks.view import view_of
+from napari_bptrans.model.network import BPTrans, normalise
+from napari_bptrans.training.data.augment import squares
+from napari_bptrans.training.data.erasing import erase_polyps
+from napari_bptrans.training.finetune.reviewed_frames import Picture
+
+_PROBES = 32
+
+
+class Silence:
+    """Make it before training, and call `restore` after."""
+
+    def __init__(self, network: BPTrans, taught: Sequence[Picture]) -> None:
+        self._network = network
+        self._probes: list[np.ndarray] = []
+        config, polyps = network.config, [lesson for lesson in taught if lesson.mask.any()]
+        for lesson in polyps[:: len(polyps) // _PROBES + 1] if config.presence else ():
+            view = view_of(lesson.image, crop=config.crop_to_view)
+            if bare := erase_polyps(*squares(lesson.image, lesson.mask, view, config.size)):
+                self._probes.append(np.asarray(bare))
+        self._before = self.scores()
+
+    @torch.no_grad()
+    def scores(self) -> np.ndarray:
+        """The presence logit of each erased frame."""
+        network, device = self._network.eval(), self._network.cfm_out.weight.device
+        frames = (torch.tensor(p, device=device).permute(2, 0, 1)[None] for p in self._probes)
+        return np.array([network(normalise(frame)).presence.item() for frame in frames])
+
+    def restore(self) -> None:
+        if self._probes and self._network.presence is not None:
+            self._network.presence.bias.data -= max((self.scores() - self._before).mean(), 0)
