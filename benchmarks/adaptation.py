@@ -42,14 +42,14 @@ def main(model: str, seeds: int, folder: Path) -> None:
     )
     for seed in range(seeds):
         random = np.random.default_rng(seed)
-        taught = random.permutation(sorted({pair.group for pair in hospital}))[:10]
+        train_frames = random.permutation(sorted({pair.group for pair in hospital}))[:10]
         dataset, project = folder / f"set{seed}", folder / f"project{seed}"
-        clips = [[pair for pair in hospital if pair.group == clip] for clip in taught]
+        clips = [[pair for pair in hospital if pair.group == clip] for clip in train_frames]
         copy_pairs(given := [p for clip in clips for p in random.permutation(clip)[:4]], dataset)
         bptrans("import", dataset, "--project", project)
         cost = bptrans("finetune", project, "--model", model, "--seed", seed, "--json")
         result = json.loads(cost.output)
-        unseen = np.array([pair.group not in taught for pair in hospital])
+        unseen = np.array([pair.group not in train_frames for pair in hospital])
         rest = ~unseen & [pair not in given for pair in hospital]
         new = scores(result["path"], sets)
         print(

@@ -16,18 +16,18 @@ import numpy as np
 
 from napari_bptrans.project.adding import add_array
 from napari_bptrans.project.records import State
-from napari_bptrans.project.store import FILE_NAME, Project
+from napari_bptrans.project.store import FILE_NAME, ProjectStore
 from napari_bptrans.review.editor import Editor
-from napari_bptrans.review.source_stack import Reel
+from napari_bptrans.review.source_stack import SourceStack
 from napari_bptrans.sources.arrays import ArrayFrames
 
 SHAPE = (96, 96)
 PAIRS = 200
 
 
-def editor_of(project: Project) -> Editor:
+def editor_of(project: ProjectStore) -> Editor:
     frames = ArrayFrames("clip", np.zeros((2 * PAIRS, *SHAPE), np.uint8), rgb=False)
-    return Editor(Reel(project, [add_array(project, frames)]))
+    return Editor(SourceStack(project, [add_array(project, frames)]))
 
 
 def mask_of(edit: int) -> np.ndarray:
@@ -40,7 +40,7 @@ def frames_of(edit: int) -> tuple[int, int]:
 
 
 def write_for_ever(folder: Path, edit: int) -> None:
-    editor = editor_of(Project(folder, create=True))
+    editor = editor_of(ProjectStore(folder, create=True))
     while True:
         for index in frames_of(edit):
             with editor.painting(index) as canvas:
@@ -63,7 +63,7 @@ def kill_rounds(folder: Path, rounds: int) -> int:
             time.sleep(chance.uniform(0, 0.15))
             writer.kill()
             count = int((first + writer.stdout.read()).split("\n")[-2]) + 1
-        with Project(folder) as project:
+        with ProjectStore(folder) as project:
             editor = editor_of(project)
             # The oldest is left out: an edit that was saved but not acknowledged may cover it.
             for edit in range(max(count - PAIRS + 1, 0), count):

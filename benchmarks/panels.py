@@ -35,10 +35,10 @@ def main(folder: Path, device: str) -> dict[str, tuple[float, int]]:
     workspace = Workspace.of(viewer)
     workspace.change_settings(device=device)
     current = workspace.current
-    count = len(current.reel)
+    count = len(current.stack)
     times["segment"] = press(segment.all_button, segment.job, f"{count:,} frames labelled"), count
 
-    drawn = np.flatnonzero(current.reel.glance["polyp"])
+    drawn = np.flatnonzero(current.stack.frame_status["polyp"])
     review.buttons["Shift-W"].click()
     for name, action in {
         "step": current.go_to,

@@ -15,7 +15,7 @@ from material import bptrans, data
 from napari_bptrans.masks.codec import decode_mask
 from napari_bptrans.masks.metrics import score_frame
 from napari_bptrans.progress import finish
-from napari_bptrans.project.store import Project
+from napari_bptrans.project.store import ProjectStore
 from napari_bptrans.review.queue import review_queue
 from napari_bptrans.sources.dataset import find_pairs
 
@@ -29,7 +29,7 @@ def main(dataset: Path, folder: Path) -> None:
     for name, pairs in clips.items():
         tifffile.imwrite(folder / f"clips/{name}.tif", [pair.read()[0] for pair in pairs])
     bptrans("segment", folder / "clips", "--project", folder / "project")
-    with Project(folder / "project") as project:
+    with ProjectStore(folder / "project") as project:
         errors = {
             record.key: 1 - score_frame(decode_mask(record.answer.mask), pair.read()[1]).dice
             for source in project.sources

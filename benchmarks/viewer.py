@@ -19,17 +19,17 @@ from material import CLIP_FRAMES, bptrans, hardware, hd_video, measure
 from qtpy.QtCore import QEventLoop, QTimer
 from qtpy.QtWidgets import QApplication, QOpenGLWidget
 
-from napari_bptrans.plugin.launch import furnish
+from napari_bptrans.plugin.launch import dock_panels
 from napari_bptrans.plugin.session.workspace import Workspace
 from napari_bptrans.progress import finish
 from napari_bptrans.project.adding import add_paths
-from napari_bptrans.project.records import Key
-from napari_bptrans.project.store import Project
+from napari_bptrans.project.records import FrameId
+from napari_bptrans.project.store import ProjectStore
 
 
 def window(path: Path, project: Path) -> napari.Viewer:
     viewer = napari.Viewer()
-    furnish(viewer, path, project)
+    dock_panels(viewer, path, project)
     viewer.window.add_plugin_dock_widget("napari-bptrans", "Review")[0].raise_()
     idle(0.5)
     for canvas in QApplication.allWidgets():
@@ -67,7 +67,7 @@ def review(video: Path, project: Path) -> None:
         "key points": milliseconds(lambda n: current.handles.draw(1500 + n), 40),
         "accept and next": milliseconds(lambda _: panel.buttons["K"].click(), 40),
     }
-    times["jump"] = milliseconds(lambda n: current.go_to(n * 7919 % len(current.reel)), 15)
+    times["jump"] = milliseconds(lambda n: current.go_to(n * 7919 % len(current.stack)), 15)
     current.labels.brush_size = 20
     for name, row in (("dab", 500), ("dab, no repainting", 600)):
         with current.labels.block_history():
@@ -81,19 +81,19 @@ def review(video: Path, project: Path) -> None:
 
 def main(folder: Path) -> None:
     bptrans("segment", hd_video(folder / "short.mp4", CLIP_FRAMES), "--project", folder / "short")
-    with Project(folder / "short") as project:
+    with ProjectStore(folder / "short") as project:
         found = [record.prediction for record in project.frames.records(1)]
     nothing = min(found, key=lambda prediction: prediction.confidence)
     print(f"{hardware()}; milliseconds as [median, 95th percentile]")
     for count in (4_500, 45_000):
         video = hd_video(folder / f"{count}.mp4", count)
-        with Project(folder / str(count), create=True) as project:
+        with ProjectStore(folder / str(count), create=True) as project:
             start = time.perf_counter()
             finish(add_paths(project, [video]))
             indexing = time.perf_counter() - start
             project.frames.save_predictions(
                 {
-                    Key(1, i): nothing if i // CLIP_FRAMES % 5 else found[i % CLIP_FRAMES]
+                    FrameId(1, i): nothing if i // CLIP_FRAMES % 5 else found[i % CLIP_FRAMES]
                     for i in range(count)
                 }
             )

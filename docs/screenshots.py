@@ -10,14 +10,14 @@ from pathlib import Path
 import napari
 from qtpy.QtCore import QEventLoop, QTimer
 
-from napari_bptrans.plugin.launch import PANELS, furnish
+from napari_bptrans.plugin.launch import PANELS, dock_panels
 from napari_bptrans.plugin.session.workspace import Workspace
 
 
 def main() -> None:
     viewer = napari.Viewer(title="BP-Trans")
     viewer.window.resize(1366, 768)
-    furnish(viewer, None, None)
+    dock_panels(viewer, None, None)
     workspace = Workspace.of(viewer)
     docked = {name: viewer.window.add_plugin_dock_widget("napari-bptrans", name) for name in PANELS}
 

@@ -6,7 +6,7 @@ import pytest
 from making import synthetic, write_video
 
 from napari_bptrans import Segmenter
-from napari_bptrans.project.store import Project
+from napari_bptrans.project.store import ProjectStore
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=60, database=None
@@ -46,7 +46,7 @@ def segmenter(shared_home):
 
 @pytest.fixture
 def project(tmp_path):
-    with Project(tmp_path / "project", create=True) as opened:
+    with ProjectStore(tmp_path / "project", create=True) as opened:
         yield opened
 
 

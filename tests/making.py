@@ -17,7 +17,7 @@ from napari_bptrans.model.config import ModelConfig
 from napari_bptrans.model.network import BPTrans
 from napari_bptrans.progress import finish
 from napari_bptrans.project.adding import add_paths
-from napari_bptrans.project.records import BY_HAND, Key, Prediction, Review, State
+from napari_bptrans.project.records import BY_HAND, FrameId, Prediction, ReviewRecord, State
 from napari_bptrans.sources.synthetic import synthetic_frame
 
 TINY = ModelConfig("mobilenetv3_small_050", 64, gate_width=8, detail=True, presence=True)
@@ -106,19 +106,21 @@ def add(project, *paths):
     return [project.sources[number] for number in added.sources]
 
 
-def prediction(labels, origin="model@0", *, confidence=0.9, doubt=0.1, clarity=1.0, look=0):
-    sketch = np.random.default_rng(look).bytes(64)
+def prediction(
+    labels, origin="model@0", *, confidence=0.9, expected_error=0.1, sharpness=1.0, look=0
+):
+    descriptor = np.random.default_rng(look).bytes(64)
     mask = encode_mask(labels)
-    return Prediction(origin, mask, confidence, doubt, clarity, sketch, None)
+    return Prediction(origin, mask, confidence, expected_error, sharpness, descriptor, None)
 
 
 def review(labels, state=State.CORRECTED, origin=BY_HAND):
-    return Review(state, origin, encode_mask(labels))
+    return ReviewRecord(state, origin, encode_mask(labels))
 
 
 def stored(project, source, frame=0):
     """A frame's state and mask."""
-    record = project.frames.record(Key(source, frame))
+    record = project.frames.record(FrameId(source, frame))
     return record.state, decode_mask(record.answer.mask) if record.answer else None
 
 

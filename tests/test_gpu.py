@@ -10,8 +10,8 @@ from napari_bptrans.model.config import ModelConfig
 from napari_bptrans.model.network import BPTrans
 from napari_bptrans.sources.synthetic import synthetic_frame
 from napari_bptrans.training.data.batches import Batches
-from napari_bptrans.training.distributed import Team
-from napari_bptrans.training.finetune.reviewed_frames import Picture
+from napari_bptrans.training.distributed import World
+from napari_bptrans.training.finetune.reviewed_frames import InMemoryExample
 from napari_bptrans.training.loop import Trainer
 from napari_bptrans.training.settings import Augmentation, TrainSettings
 
@@ -46,14 +46,14 @@ def test_a_box_gives_the_cpu_s_outline():
 
 @cuda
 def test_the_paper_s_network_learns_in_mixed_precision():
-    config, team = ModelConfig(), Team("cuda:0")
+    config, world = ModelConfig(), World("cuda:0")
     settings = TrainSettings(epochs=20)
     network = BPTrans(config)
     kinds = set()
     layer = network.encoder.backbone.stages_0.blocks[0].mlp.fc1
     layer.register_forward_hook(lambda _, __, out: kinds.add(out.dtype))
-    examples = [Picture(*synthetic_frame(index)) for index in range(14, 46, 4)]
-    batches = Batches(examples, [1] * 8, config, settings, Augmentation(), team)
-    losses = list(Trainer(network, settings, team).losses(batches))
+    examples = [InMemoryExample(*synthetic_frame(index)) for index in range(14, 46, 4)]
+    batches = Batches(examples, [1] * 8, config, settings, Augmentation(), world)
+    losses = list(Trainer(network, settings, world).losses(batches))
     assert kinds in ({torch.bfloat16}, {torch.float16})
     assert np.mean(losses[-9:]) < 0.8 * np.mean(losses[:9])

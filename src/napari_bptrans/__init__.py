@@ -4,8 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from napari_bptrans.api.segmenter import Segmenter
     from napari_bptrans.errors import BPTransError
-    from napari_bptrans.inference.predictor import Segmenter
     from napari_bptrans.inference.result import Result
     from napari_bptrans.sources.opening import open_frames
 
@@ -14,7 +14,7 @@ __all__ = ["BPTransError", "Result", "Segmenter", "open_frames"]
 _HOMES = {
     "BPTransError": "errors",
     "Result": "inference.result",
-    "Segmenter": "inference.predictor",
+    "Segmenter": "api.segmenter",
     "open_frames": "sources.opening",
 }
 

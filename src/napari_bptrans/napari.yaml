@@ -11,7 +11,7 @@ contributions:
       python_name: napari_bptrans.plugin.panels.review_panel:ReviewPanel
     - id: napari-bptrans.fine_tune
       title: Fine-tune
-      python_name: napari_bptrans.plugin.panels.fine_tune_panel:TunePanel
+      python_name: napari_bptrans.plugin.panels.fine_tune_panel:FineTunePanel
     - id: napari-bptrans.batch
       title: Batch label
       python_name: napari_bptrans.plugin.panels.batch_panel:BatchPanel

@@ -49,7 +49,7 @@ def finish(job: Job[T], show: Callable[[Progress], object] = lambda _: None) -> 
         job.close()
 
 
-class Narrator:
+class ProgressFormatter:
     """Puts progress into words, with the time left in the current stage."""
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:

@@ -28,8 +28,8 @@ from napari_bptrans.batch.linking import link_labels
 from napari_bptrans.batch.settings import BatchSettings
 from napari_bptrans.inference.settings import SegmenterSettings
 from napari_bptrans.progress import finish
-from napari_bptrans.project.records import Key, State
-from napari_bptrans.project.store import Project, project_folder
+from napari_bptrans.project.records import FrameId, State
+from napari_bptrans.project.store import ProjectStore, project_folder
 
 CPU = SegmenterSettings(device="cpu")
 
@@ -44,7 +44,7 @@ def procedure(tmp_path_factory, segmenter):
     folder = tmp_path_factory.mktemp("procedure")
     order = [52] * 43 + [20, 22] * 17 + [54] * 43
     path = write_video(folder / "long.mp4", [synthetic(i)[0] for i in order], options={"g": "16"})
-    with Project(folder / "project", create=True) as project:
+    with ProjectStore(folder / "project", create=True) as project:
         assert label(project, path).with_polyp == 34
         return path, answers(project)
 
@@ -61,10 +61,12 @@ def test_another_model_replaces_predictions_and_never_human_work(project, clip):
     label(project, clip)
     painted = disc(synthetic(20)[1].shape, (50, 50), 9).astype(np.uint8)
     states = [State.CORRECTED, State.ACCEPTED, State.UNUSABLE]
-    project.frames.save_reviews({Key(1, 3 + i): review(painted, s) for i, s in enumerate(states)})
+    project.frames.save_reviews(
+        {FrameId(1, 3 + i): review(painted, s) for i, s in enumerate(states)}
+    )
     summary = label(project, clip, segmenter=SegmenterSettings(device="cpu", sensitivity=0.7))
     assert summary.labelled == 9
-    assert project.frames.record(Key(1, 7)).answer.origin.endswith("sensitivity=0.7")
+    assert project.frames.record(FrameId(1, 7)).answer.origin.endswith("sensitivity=0.7")
     for offset, state in enumerate(states):
         assert stored(project, 1, 3 + offset)[0] == state
         assert np.array_equal(stored(project, 1, 3 + offset)[1], painted)
@@ -102,10 +104,10 @@ def test_a_run_killed_midway_resumes_to_the_same_masks(tmp_path, procedure):
         while not done and run.poll() is None:
             time.sleep(0.02)
             if project_folder(folder):
-                with Project(folder) as project:
+                with ProjectStore(folder) as project:
                     done = len(answers(project))
         run.kill()
-    with Project(folder) as project:
+    with ProjectStore(folder) as project:
         assert 0 < label(project, path).labelled < len(expected)
         assert answers(project) == expected
 
@@ -145,7 +147,7 @@ def test_a_polyp_keeps_its_label_through_an_episode(project, clip):
     left, right = (disc((source.height, source.width), (90, x), 20) for x in (50, 190))
     seen = [left, left + 2 * right, 2 * left + right, right, 0 * left, 2 * left + right]
     project.frames.save_predictions(
-        {Key(1, i): prediction(m.astype("u1")) for i, m in enumerate(seen)}
+        {FrameId(1, i): prediction(m.astype("u1")) for i, m in enumerate(seen)}
     )
     finish(link_labels(project, source))
     found = [tuple(stored(project, 1, i)[1][90, [50, 190]]) for i in range(6)]

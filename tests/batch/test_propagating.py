@@ -3,29 +3,32 @@ import pytest
 
 from napari_bptrans import BPTransError
 from napari_bptrans.batch.propagating import choose_anchors
-from napari_bptrans.project.frame_table import GLANCE
+from napari_bptrans.project.frame_table import FRAME_STATUS
 from napari_bptrans.project.records import State
 
 
 @pytest.fixture
-def glance():
+def frame_status():
     """Corrections at 400, 410 and 900, "no polyp" at 100 and 420, and a prediction at 1500."""
-    rows = np.zeros(2000, GLANCE)
+    rows = np.zeros(2000, FRAME_STATUS)
     rows["state"][[100, 400, 410, 420, 900]] = State.CORRECTED
     rows["polyp"][[400, 410, 900, 1500]] = True
     return rows
 
 
-def test_nearby_reviews_join_in_and_distant_ones_only_bound(glance):
-    assert choose_anchors(glance, 410, None) == ([400, 410, 420], range(101, 900))
-    assert choose_anchors(glance, 1500, None) == ([1500], range(901, 2000))
+def test_nearby_reviews_join_in_and_distant_ones_only_bound(frame_status):
+    assert choose_anchors(frame_status, 410, None) == ([400, 410, 420], range(101, 900))
+    assert choose_anchors(frame_status, 1500, None) == ([1500], range(901, 2000))
 
 
-def test_a_range_uses_every_review_in_it(glance):
-    assert choose_anchors(glance, 1500, range(405, 1501)) == ([410, 420, 900], range(405, 1501))
+def test_a_range_uses_every_review_in_it(frame_status):
+    assert choose_anchors(frame_status, 1500, range(405, 1501)) == (
+        [410, 420, 900],
+        range(405, 1501),
+    )
 
 
 @pytest.mark.parametrize("index", [420, 405])
-def test_a_frame_without_a_mask_is_no_start(glance, index):
+def test_a_frame_without_a_mask_is_no_start(frame_status, index):
     with pytest.raises(BPTransError, match="no mask"):
-        choose_anchors(glance, index, None)
+        choose_anchors(frame_status, index, None)

@@ -10,9 +10,9 @@ from PIL import Image
 
 from napari_bptrans.cli.app import main
 from napari_bptrans.exchange.settings import Format
-from napari_bptrans.project.store import Project
+from napari_bptrans.project.store import ProjectStore
 from napari_bptrans.review.editor import Editor, Mark
-from napari_bptrans.review.source_stack import Reel
+from napari_bptrans.review.source_stack import SourceStack
 
 
 @pytest.fixture
@@ -117,8 +117,8 @@ def test_no_patient_tag_reaches_a_project_an_export_a_log_or_a_checkpoint(bptran
     for form in ("JPEG", "H.264"):
         write_dicom(tmp_path / "in" / form[0], [synthetic(22)[0], synthetic(30)[0]], form)
     said = bptrans("segment", "in", "--project", "out/p")
-    with Project(tmp_path / "out/p") as project:
-        editor = Editor(Reel(project, list(project.sources)))
+    with ProjectStore(tmp_path / "out/p") as project:
+        editor = Editor(SourceStack(project, list(project.sources)))
         assert len(editor.mark(Mark.ACCEPT, range(5))) == 5
         editor.save()
     for kind in Format:

@@ -1,7 +1,7 @@
 import pytest
 from making import add, awkward_masks, noise, prediction, review, write_image, write_video
 
-from napari_bptrans.project.records import Key, State
+from napari_bptrans.project.records import FrameId, State
 
 
 @pytest.fixture
@@ -13,10 +13,13 @@ def labelled(project, tmp_path):
     write_image(tmp_path / "in/sub [ü]/<b>.jpg", noise(9))
     formula, clip, markup = add(project, tmp_path / "in")
     project.frames.save_predictions(
-        {Key(clip.id, i): prediction(mask) for i, mask in enumerate([*masks, masks[0]])}
-        | {Key(formula.id, 0): prediction(masks[0])}
+        {FrameId(clip.id, i): prediction(mask) for i, mask in enumerate([*masks, masks[0]])}
+        | {FrameId(formula.id, 0): prediction(masks[0])}
     )
     project.frames.save_reviews(
-        {Key(clip.id, 5): review(masks[0], State.UNUSABLE), Key(markup.id, 0): review(masks[1])}
+        {
+            FrameId(clip.id, 5): review(masks[0], State.UNUSABLE),
+            FrameId(markup.id, 0): review(masks[1]),
+        }
     )
     return project

@@ -17,7 +17,7 @@ from napari_bptrans.exchange.overlay_video import find_clip, write_overlay
 from napari_bptrans.exchange.report import write_report
 from napari_bptrans.exchange.settings import ExportSettings, Format
 from napari_bptrans.progress import finish
-from napari_bptrans.project.records import Key
+from napari_bptrans.project.records import FrameId
 
 MASKS = awkward_masks()
 STEMS = ["=cmd", *(f"clip/{i:06d}" for i in range(5)), "sub [ü]/<b>"]
@@ -150,7 +150,7 @@ def test_coco_keeps_equal_names_of_two_folders_apart(project, tmp_path):
     for seed, name in enumerate(["x/a.jpg", "x/a.png", "y/a.jpg"]):
         write_image(tmp_path / name, noise(seed))
     sources = add(project, tmp_path / "x", tmp_path / "y")
-    project.frames.save_predictions({Key(s.id, 0): prediction(MASKS[0]) for s in sources})
+    project.frames.save_predictions({FrameId(s.id, 0): prediction(MASKS[0]) for s in sources})
     run(project, tmp_path / "out.json", "coco")
     images = json.loads((tmp_path / "out.json").read_text())["images"]
     assert [image["file_name"] for image in images] == ["a.jpg", "a.png", "a~3.jpg"]

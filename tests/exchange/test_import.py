@@ -25,8 +25,8 @@ from napari_bptrans.exchange.formats import coco_reader
 from napari_bptrans.exchange.importing import import_masks
 from napari_bptrans.exchange.settings import ExportSettings, Format
 from napari_bptrans.progress import finish
-from napari_bptrans.project.records import Key, State
-from napari_bptrans.project.store import Project
+from napari_bptrans.project.records import FrameId, State
+from napari_bptrans.project.store import ProjectStore
 
 MASKS = awkward_masks()
 
@@ -36,11 +36,11 @@ MASKS = awkward_masks()
 def test_export_then_import_is_exact(labels, kind):
     with (
         tempfile.TemporaryDirectory() as name,
-        Project(Path(name, "first"), create=True) as first,
-        Project(Path(name, "second"), create=True) as second,
+        ProjectStore(Path(name, "first"), create=True) as first,
+        ProjectStore(Path(name, "second"), create=True) as second,
     ):
         add(first, write_image(Path(name, "a.png"), noise(0, labels.shape)))
-        first.frames.save_predictions({Key(1, 0): prediction(labels)})
+        first.frames.save_predictions({FrameId(1, 0): prediction(labels)})
         options = ExportSettings(kind, label_values=True, with_frames=True)
         finish(export(first, Path(name, "out"), options))
         assert not finish(import_masks(second, Path(name, "out"))).failures
@@ -52,7 +52,7 @@ def test_export_then_import_is_exact(labels, kind):
 @pytest.mark.parametrize("known", [False, True])
 def test_our_coco_lands_on_the_frames_of_the_original_video(labelled, tmp_path, known):
     finish(export(labelled, tmp_path / "out.json", ExportSettings(Format.COCO)))
-    with Project(tmp_path / "second", create=True) as second:
+    with ProjectStore(tmp_path / "second", create=True) as second:
         if known:
             add(second, tmp_path / "in")
         result = finish(
@@ -66,7 +66,7 @@ def test_import_shares_sources_with_segment_and_spares_human_work(project, tmp_p
     dataset = write_dataset(tmp_path / "set", {f"x/{i}": (noise(i), MASKS[i]) for i in range(3)})
     write_image(dataset / "masks/x/2.png", MASKS[2][1:])
     sources = add(project, dataset)
-    project.frames.save_reviews({Key(sources[0].id, 0): review(MASKS[3])})
+    project.frames.save_reviews({FrameId(sources[0].id, 0): review(MASKS[3])})
     result = finish(import_masks(project, dataset))
     assert (result.accepted, result.kept) == (1, 1)
     assert "2.png is 56 x 39" in result.failures[0]

@@ -11,5 +11,5 @@ from napari_bptrans import Segmenter
 def test_the_checkpoint_gives_the_same_answer():
     path = Path(__file__).parent / "format-2" / "with-partner.safetensors"
     result = Segmenter.load(path, "cpu").segment(noise(0))
-    assert result.heat.logits.mean() == pytest.approx(0.0136, abs=1e-3)
+    assert result.logit_map.logits.mean() == pytest.approx(0.0136, abs=1e-3)
     assert result.confidence == pytest.approx(0.5020, abs=1e-3)

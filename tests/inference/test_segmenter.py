@@ -9,10 +9,10 @@ from napari_bptrans import BPTransError, Segmenter
 from napari_bptrans.inference.evaluation import evaluate
 from napari_bptrans.inference.onnx_runtime import OnnxRuntime, bundled_graph
 from napari_bptrans.inference.settings import SegmenterSettings
-from napari_bptrans.inference.torch_runtime import TorchRuntime, squash_tensor
+from napari_bptrans.inference.torch_runtime import TorchRuntime, resize_tensor
 from napari_bptrans.masks.box import Box
 from napari_bptrans.masks.metrics import summarise
-from napari_bptrans.masks.view import squash
+from napari_bptrans.masks.view import crop_resize
 from napari_bptrans.model.catalogue import find_model, find_refiner
 from napari_bptrans.model.checkpoint import load_network
 from napari_bptrans.progress import finish
@@ -112,7 +112,7 @@ def test_pcs_sharpens_probabilities_and_nothing_else(segmenter):
 def test_onnx_runtime_agrees_with_torch(segmenter):
     assert segmenter.runtime.name == "ONNX Runtime"
     quick, plain = segmenter.segment(FRAME), in_torch().segment(FRAME)
-    assert np.abs(quick.heat.logits - plain.heat.logits).max() < 0.01
+    assert np.abs(quick.logit_map.logits - plain.logit_map.logits).max() < 0.01
     assert dice(quick.labels, plain.labels) > 0.999
 
 
@@ -141,8 +141,8 @@ def test_accurate_merged_and_exported_agrees_with_its_adapters_in_torch():
 
 def test_resizing_on_a_device_matches_resizing_on_the_cpu():
     frame = FRAME.repeat(5, 0).repeat(5, 1)
-    expected = squash(frame, Box(0, 0, *frame.shape[:2]), 288)
-    assert np.abs(squash_tensor(torch.tensor(frame), 288).numpy() - expected).mean() < 1
+    expected = crop_resize(frame, Box(0, 0, *frame.shape[:2]), 288)
+    assert np.abs(resize_tensor(torch.tensor(frame), 288).numpy() - expected).mean() < 1
 
 
 def test_after_running_out_of_memory_the_batch_shrinks(monkeypatch):
@@ -150,10 +150,10 @@ def test_after_running_out_of_memory_the_batch_shrinks(monkeypatch):
     plain.runtime.batch_size = 4
     stack = torch.stack
 
-    def cramped(squares):
-        if len(squares) > 2:
+    def cramped(crop_resize_pair):
+        if len(crop_resize_pair) > 2:
             raise torch.OutOfMemoryError
-        return stack(squares)
+        return stack(crop_resize_pair)
 
     monkeypatch.setattr(torch, "stack", cramped)
     frames = [synthetic(index)[0] for index in (20, 52, 24, 54, 30)]

@@ -9,7 +9,7 @@ from skimage import draw
 from napari_bptrans.masks.codec import decode_mask, encode_mask, has_polyp
 from napari_bptrans.masks.dragging import drag_outline
 from napari_bptrans.masks.key_points import gate_target, key_points, outlines
-from napari_bptrans.masks.polyps import number_polyps
+from napari_bptrans.masks.polyps import label_components
 from napari_bptrans.masks.view import field_of_view
 
 
@@ -69,7 +69,7 @@ def test_an_empty_mask_has_no_key_points_and_no_gate_target():
 
 
 def test_polyps_are_numbered_largest_first():
-    labels = number_polyps(disc((50, 90), (10, 10), 4) | disc((50, 90), (30, 60), 12))
+    labels = label_components(disc((50, 90), (10, 10), 4) | disc((50, 90), (30, 60), 12))
     assert (labels[30, 60], labels[10, 10]) == (1, 2)
 
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from napari_bptrans.masks.box import Box
-from napari_bptrans.masks.logit_map import Heat, correct_probabilities
+from napari_bptrans.masks.logit_map import LogitMap, correct_probabilities
 from napari_bptrans.masks.metrics import score_frame, summarise
 
 
@@ -38,15 +38,15 @@ def test_enlarging_only_the_box_equals_enlarging_everything(seed, height, width)
     whole = torch.nn.functional.interpolate(
         torch.tensor(logits)[None, None], view.shape, mode="bilinear"
     )[0, 0].numpy()
-    mask = Heat(logits, view).mask((height + 9, width + 9))
+    mask = LogitMap(logits, view).mask((height + 9, width + 9))
     assert (np.abs(whole[mask[view.slices] != (whole > 0)]) < 1e-3).all()
     assert mask.sum() == mask[view.slices].sum()
 
 
 def test_a_gentle_slope_is_vaguer_than_a_steep_one():
     ramp = np.linspace(-1, 1, 32, dtype=np.float32)[None].repeat(32, 0)
-    heat = Heat(np.vstack([3 * ramp[:16], 60 * ramp[16:]]), Box(0, 0, 320, 320))
-    gentle, steep = Heat.decode(heat.encode()).vagueness(np.array([[50, 160], [270, 160]]))
+    logit_map = LogitMap(np.vstack([3 * ramp[:16], 60 * ramp[16:]]), Box(0, 0, 320, 320))
+    gentle, steep = LogitMap.decode(logit_map.encode()).vagueness(np.array([[50, 160], [270, 160]]))
     assert gentle > 5 * steep
 
 

@@ -14,7 +14,7 @@ from qtpy.QtWidgets import QOpenGLWidget
 
 from napari_bptrans import BPTransError
 from napari_bptrans.masks.box import bounding_box
-from napari_bptrans.plugin.launch import PANELS, furnish
+from napari_bptrans.plugin.launch import PANELS, dock_panels
 from napari_bptrans.plugin.session.workspace import Workspace
 from napari_bptrans.project.records import State
 from napari_bptrans.sources.dataset import find_pairs
@@ -90,7 +90,7 @@ def test_real_frames_from_the_plugins_menu_to_paint_and_undo(
 
 def test_what_was_on_screen_is_there_after_reopening(window, qtbot, run, clip, tmp_path):
     viewer = window()
-    furnish(viewer, clip, tmp_path / "work")
+    dock_panels(viewer, clip, tmp_path / "work")
     space = Workspace.of(viewer)
     panel = viewer.window.add_plugin_dock_widget("napari-bptrans", "Segment polyps")[1]
     run(panel.all_button, panel.job)
@@ -126,24 +126,24 @@ def test_what_was_on_screen_is_there_after_reopening(window, qtbot, run, clip, t
     current.go_to(5)
     qtbot.wait(600)
     on_screen, handles = labels.data[:], points.data.copy()
-    states = current.reel.glance["state"].tolist()
+    states = current.stack.frame_status["state"].tolist()
     assert [i for i, state in enumerate(states) if state == State.CORRECTED] == [3, 5, 6]
 
     second = window()
     second.open(tmp_path / "work", plugin="napari-bptrans")
     again = Workspace.of(second).current
-    assert (again.index, again.reel.glance["state"].tolist()) == (5, states)
+    assert (again.index, again.stack.frame_status["state"].tolist()) == (5, states)
     assert np.array_equal(again.labels.data[:], on_screen)
     qtbot.waitUntil(lambda: np.array_equal(again.handles.points.data, handles))
 
 
 def test_the_sample_is_segmented_and_reviewed_with_the_keys_alone(window, qtbot):
     viewer = window()
-    furnish(viewer, None, None)
+    dock_panels(viewer, None, None)
     space, canvas = Workspace.of(viewer), canvas_of(viewer)
     qtbot.waitUntil(lambda: not space.tasks["segment"].is_running, timeout=120_000)
     current = space.current
-    states = current.reel.glance["state"]
+    states = current.stack.frame_status["state"]
 
     def press(*keys):
         for key in keys:
@@ -161,7 +161,7 @@ def test_the_sample_is_segmented_and_reviewed_with_the_keys_alone(window, qtbot)
     press(("K", SHIFT))
     assert (states[12:48] == State.ACCEPTED).all()
     press(("Z", CONTROL), ("N", SHIFT))
-    assert not current.reel.glance["polyp"][12:48].any()
+    assert not current.stack.frame_status["polyp"][12:48].any()
     press("Q")
     assert states[current.index] == State.PREDICTED
 
@@ -186,7 +186,7 @@ def test_clicks_a_box_and_propagation_on_a_scaled_layer_are_each_one_undo(window
     panel = from_menu(viewer, "Review")
     panel.attach_button.click()
     current, canvas = Workspace.of(viewer).current, canvas_of(viewer)
-    labels, states = current.labels, current.reel.glance["state"]
+    labels, states = current.labels, current.stack.frame_status["state"]
     top, left, bottom, right = bounding_box(masks[3])
     middle = (top + bottom) // 2, (left + right) // 2
 
@@ -231,7 +231,7 @@ def test_clicks_a_box_and_propagation_on_a_scaled_layer_are_each_one_undo(window
 
 def test_volume_views_and_fills_never_load_a_whole_video(window, qtbot, clip, monkeypatch):
     viewer = window()
-    furnish(viewer, clip, None)
+    dock_panels(viewer, clip, None)
     current = Workspace.of(viewer).current
     monkeypatch.setattr("napari_bptrans.plugin.layers.stacks._MAX_BYTES", 1)
     for turn in (viewer.dims.roll, lambda: setattr(viewer.dims, "ndisplay", 3)):
@@ -259,8 +259,8 @@ manifest.validate_imports()
 for widget in manifest.contributions.widgets:
     viewer.window.add_plugin_dock_widget("napari-bptrans", widget.display_name)
 print("torch" in sys.modules, connections)
-from napari_bptrans.inference.devices import shun_triton
-shun_triton()
+from napari_bptrans.inference.devices import block_triton_import
+block_triton_import()
 import timm  # Beside Mesa, this crashes if triton loads.
 """
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)

@@ -9,9 +9,9 @@ from making import add, awkward_masks, noise, prediction, review, stored, write_
 from napari_bptrans import BPTransError
 from napari_bptrans.progress import finish
 from napari_bptrans.project.adding import add_paths
-from napari_bptrans.project.records import Key, State
+from napari_bptrans.project.records import FrameId, State
 from napari_bptrans.project.status import project_status
-from napari_bptrans.project.store import FILE_NAME, Project
+from napari_bptrans.project.store import FILE_NAME, ProjectStore
 
 RING, PARTS, PIXEL, BORDER, EMPTY = awkward_masks()
 
@@ -42,11 +42,11 @@ def test_names_that_would_collide_are_kept_apart(project, tmp_path):
 @pytest.mark.parametrize("moved", ["both", "project"])
 def test_a_moved_project_just_opens(tmp_path, moved):
     write_image(tmp_path / "old/in/a.png", noise(0))
-    with Project(tmp_path / "old/project", create=True) as project:
+    with ProjectStore(tmp_path / "old/project", create=True) as project:
         add(project, tmp_path / "old/in")
     new = tmp_path / "new"
     shutil.move(tmp_path / ("old" if moved == "both" else "old/project"), new)
-    with Project(new / "project" if moved == "both" else new) as project:
+    with ProjectStore(new / "project" if moved == "both" else new) as project:
         (source,) = project.sources
         assert (source.open()[0] == noise(0)).all()
         assert add(project, source.path) == [source]
@@ -54,7 +54,7 @@ def test_a_moved_project_just_opens(tmp_path, moved):
 
 def test_a_moved_source_is_found_again_by_its_content(project, tmp_path):
     (source,) = add(project, path := write_image(tmp_path / "a.png", noise(0)))
-    project.frames.save_reviews({Key(source.id, 0): review(RING)})
+    project.frames.save_reviews({FrameId(source.id, 0): review(RING)})
     path = path.rename(tmp_path / "renamed.png")
     assert "is missing" in project_status(project)["problems"][0]
     with pytest.raises(BPTransError, match="its new place"):
@@ -76,16 +76,16 @@ def test_a_newer_project_is_refused_and_left_alone(project):
         connection.execute("PRAGMA user_version = 2")
     before = file.read_bytes()
     with pytest.raises(BPTransError, match="newer napari-bptrans"):
-        Project(project.folder, create=True)
+        ProjectStore(project.folder, create=True)
     assert file.read_bytes() == before
 
 
 def test_what_is_no_project_is_named(tmp_path):
     with pytest.raises(BPTransError, match="not a project"):
-        Project(tmp_path)
+        ProjectStore(tmp_path)
     (tmp_path / FILE_NAME).write_bytes(b"x" * 999)
     with pytest.raises(BPTransError, match="damaged"):
-        Project(tmp_path)
+        ProjectStore(tmp_path)
 
 
 def test_status_counts_each_state_for_each_source(project, tmp_path):
@@ -93,12 +93,12 @@ def test_status_counts_each_state_for_each_source(project, tmp_path):
     for name in "ab":
         write_image(tmp_path / f"in/{name}.png", noise(ord(name)))
     still, _, clip = add(project, tmp_path / "in")
-    project.frames.save_predictions({Key(clip.id, i): prediction(RING) for i in range(4)})
+    project.frames.save_predictions({FrameId(clip.id, i): prediction(RING) for i in range(4)})
     project.frames.save_reviews(
         {
-            Key(clip.id, 0): review(EMPTY, State.ACCEPTED),
-            Key(clip.id, 1): review(RING, State.UNUSABLE),
-            Key(still.id, 0): review(PIXEL),
+            FrameId(clip.id, 0): review(EMPTY, State.ACCEPTED),
+            FrameId(clip.id, 1): review(RING, State.UNUSABLE),
+            FrameId(still.id, 0): review(PIXEL),
         }
     )
     status = project_status(project)

@@ -11,11 +11,11 @@ from napari_bptrans import BPTransError
 from napari_bptrans.masks.codec import encode_mask
 from napari_bptrans.progress import finish
 from napari_bptrans.project.adding import add_array
-from napari_bptrans.project.records import Key, State
-from napari_bptrans.project.store import Project
+from napari_bptrans.project.records import FrameId, State
+from napari_bptrans.project.store import ProjectStore
 from napari_bptrans.review.editor import Editor, Mark
 from napari_bptrans.review.queue import review_queue
-from napari_bptrans.review.source_stack import Reel
+from napari_bptrans.review.source_stack import SourceStack
 from napari_bptrans.review.timeline import STATE_COLOURS, timeline
 from napari_bptrans.sources.arrays import ArrayFrames
 
@@ -24,12 +24,12 @@ MASKS = RING, PARTS, PIXEL, BORDER, EMPTY = awkward_masks()
 
 def editor_for(project, count):
     frames = ArrayFrames("clip", np.zeros((count, *RING.shape, 3), np.uint8), rgb=True)
-    return Editor(Reel(project, [add_array(project, frames)]))
+    return Editor(SourceStack(project, [add_array(project, frames)]))
 
 
 def predict(editor, masks, **facts):
-    predictions = {Key(1, index): prediction(mask, **facts) for index, mask in masks.items()}
-    editor.reel.project.frames.save_predictions(predictions)
+    predictions = {FrameId(1, index): prediction(mask, **facts) for index, mask in masks.items()}
+    editor.stack.project.frames.save_predictions(predictions)
     editor.refresh()
 
 
@@ -54,12 +54,15 @@ def test_any_sequence_of_work_matches_a_plain_model_of_the_rules(sequence):
     def shown(index):
         return history[position].get(index) or guesses.get(index) or (State.UNSEEN, 4)
 
-    with tempfile.TemporaryDirectory() as folder, Project(Path(folder), create=True) as project:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        ProjectStore(Path(folder), create=True) as project,
+    ):
         editor = editor_for(project, 3)
         for step, index, mask in sequence:
             reviews = dict(history[position])
             if step == "predict":
-                project.frames.save_predictions({Key(1, index): prediction(MASKS[mask])})
+                project.frames.save_predictions({FrameId(1, index): prediction(MASKS[mask])})
                 editor.refresh()
                 guesses[index] = State.PREDICTED, mask
             elif step == "propagate":
@@ -90,11 +93,13 @@ def test_any_sequence_of_work_matches_a_plain_model_of_the_rules(sequence):
                 assert editor.record(each).state == shown(each)[0]
                 assert np.array_equal(editor.labels(each), MASKS[shown(each)[1]])
         editor.save()
-        with Project(Path(folder)) as reopened:
+        with ProjectStore(Path(folder)) as reopened:
             again = editor_for(reopened, 3)
             for each in range(3):
                 assert (
-                    again.record(each).state == again.reel.glance["state"][each] == shown(each)[0]
+                    again.record(each).state
+                    == again.stack.frame_status["state"][each]
+                    == shown(each)[0]
                 )
                 assert np.array_equal(again.labels(each), MASKS[shown(each)[1]])
 
@@ -112,7 +117,7 @@ def test_what_is_accepted_is_what_was_on_screen(project):
     editor = editor_for(project, 1)
     predict(editor, {0: RING})
     editor.labels(0)
-    project.frames.save_predictions({Key(1, 0): prediction(PARTS)})
+    project.frames.save_predictions({FrameId(1, 0): prediction(PARTS)})
     editor.mark(Mark.ACCEPT, range(1))
     assert np.array_equal(editor.labels(0), RING)
 
@@ -121,13 +126,13 @@ def test_an_episode_s_verdict_spares_gaps_and_human_work(project):
     editor = editor_for(project, 60)
     predict(editor, dict.fromkeys(range(60), EMPTY) | dict.fromkeys([3, 4, 9, 10, 50], RING))
     paint(editor, 4, PARTS)
-    first, second = editor.reel.episodes()
+    first, second = editor.stack.episodes()
     assert (first.first, first.last, second.first, second.last) == (3, 10, 50, 50)
     assert editor.mark(Mark.NO_POLYP, range(3, 11), detections_only=True) == [3, 9, 10]
     editor.mark(Mark.NO_POLYP, range(50, 51), detections_only=True)
     editor.save()
     editor.refresh()
-    assert [episode.status for episode in editor.reel.episodes()] == ["accepted", "rejected"]
+    assert [episode.status for episode in editor.stack.episodes()] == ["accepted", "rejected"]
 
 
 @pytest.mark.parametrize(
@@ -147,7 +152,7 @@ def test_a_failed_save_keeps_the_edit_and_the_last_good_state(project, fault, cu
     project._database.query(f"PRAGMA {fault}")  # Root ignores permissions, so SQLite refuses.
     with pytest.raises(BPTransError, match=cause):
         editor.save()
-    with Project(project.folder) as other:
+    with ProjectStore(project.folder) as other:
         assert np.array_equal(stored(other, 1)[1], RING)
     assert np.array_equal(editor.labels(0), rough)
     project._database.query(f"PRAGMA {cure}")
@@ -158,13 +163,15 @@ def test_a_failed_save_keeps_the_edit_and_the_last_good_state(project, fault, cu
 def test_the_queue_puts_likely_errors_before_copies_blur_and_sure_frames(project):
     editor = editor_for(project, 100)
     for index in range(100):
-        predict(editor, {index: RING if 60 < index < 80 else EMPTY}, doubt=0.02, look=index)
-    predict(editor, {70: EMPTY}, doubt=0.3, look=70)  # A gap among detections.
-    predict(editor, {10: EMPTY, 11: EMPTY}, doubt=0.45, look=10)
-    predict(editor, {20: EMPTY}, doubt=0.35, look=20)
-    predict(editor, {30: EMPTY}, doubt=0.45, clarity=0, look=30)
-    predict(editor, {40: EMPTY}, doubt=0.9, look=40)
-    project.frames.save_reviews({Key(1, 40): review(RING)})
+        predict(
+            editor, {index: RING if 60 < index < 80 else EMPTY}, expected_error=0.02, look=index
+        )
+    predict(editor, {70: EMPTY}, expected_error=0.3, look=70)  # A gap among detections.
+    predict(editor, {10: EMPTY, 11: EMPTY}, expected_error=0.45, look=10)
+    predict(editor, {20: EMPTY}, expected_error=0.35, look=20)
+    predict(editor, {30: EMPTY}, expected_error=0.45, sharpness=0, look=30)
+    predict(editor, {40: EMPTY}, expected_error=0.9, look=40)
+    project.frames.save_reviews({FrameId(1, 40): review(RING)})
     queue = [key.frame for key in finish(review_queue(project))]
     assert queue[0] == 70
     assert queue[1] in (10, 11)
@@ -177,6 +184,6 @@ def test_one_frame_among_thousands_shows_on_the_timeline(project):
     paint(editor, 1500, RING)
     editor.save()
     editor.refresh()
-    picture = timeline(editor.reel.glance, 100, 20)
+    picture = timeline(editor.stack.frame_status, 100, 20)
     assert np.flatnonzero(picture[0, :, 3]).tolist() == [50]
     assert tuple(picture[-1, 50]) == STATE_COLOURS[State.CORRECTED]

@@ -18,19 +18,19 @@ from napari_bptrans.sources.dataset import find_pairs
 from napari_bptrans.training.data.augment import colour_statistics, exchange_colour
 from napari_bptrans.training.data.batches import Batch, Batches
 from napari_bptrans.training.data.erasing import erase_polyps
-from napari_bptrans.training.distributed import Team
-from napari_bptrans.training.finetune.reviewed_frames import Picture
+from napari_bptrans.training.distributed import World
+from napari_bptrans.training.finetune.reviewed_frames import InMemoryExample
 from napari_bptrans.training.loop import Trainer, rate_factor
 from napari_bptrans.training.losses import boundary_weights, structure_loss, total_loss
 from napari_bptrans.training.settings import Augmentation, TrainSettings
 
-CPU = Team("cpu")
-EXAMPLES = [Picture(*synthetic(index)) for index in (20, 24, 30, 52)]
+CPU = World("cpu")
+EXAMPLES = [InMemoryExample(*synthetic(index)) for index in (20, 24, 30, 52)]
 
 
-def batches_of(examples, settings, config=TINY, team=CPU, **augmentation):
+def batches_of(examples, settings, config=TINY, world=CPU, **augmentation):
     return Batches(
-        examples, [1] * len(examples), config, settings, Augmentation(**augmentation), team
+        examples, [1] * len(examples), config, settings, Augmentation(**augmentation), world
     )
 
 
@@ -80,7 +80,7 @@ def test_colour_exchange_takes_the_donor_s_colours_without_wrapping():
 @pytest.mark.parametrize("mosaic", [0, 1])
 def test_masks_and_gate_targets_move_with_the_image(mosaic):
     mask = disc((90, 120), (30, 40), 20)
-    picture = Picture(np.dstack([mask * np.uint8(255)] * 3), mask)
+    picture = InMemoryExample(np.dstack([mask * np.uint8(255)] * 3), mask)
     settings = TrainSettings(epochs=8, sizes=(128,))
     plain = {"colour_exchange": 0, "blur": 0}
     batch = batches_of([picture], settings, zoom=(0.7, 1.3), mosaic=mosaic, **plain)[0]
@@ -117,7 +117,7 @@ def test_erasing_leaves_wall_where_a_polyp_was_and_the_rest_alone(y, x, radius):
 
 def test_an_erased_frame_has_no_mask_and_a_polyp_that_fills_the_view_is_kept():
     for radius, is_kept in ((12, False), (40, True)):
-        picture = Picture(noise(0, (96, 96)), disc((96, 96), (48, 48), radius))
+        picture = InMemoryExample(noise(0, (96, 96)), disc((96, 96), (48, 48), radius))
         batch = batches_of([picture], TrainSettings(epochs=8, sizes=(64,)), erase=1)[0]
         assert batch.masks.flatten(1).any(1).tolist() == [is_kept] * 8
 
@@ -147,7 +147,7 @@ def test_a_team_shares_out_the_frames():
     settings = TrainSettings(epochs=2, batch_size=2, sizes=(64,))
     alone, second = (
         batches_of(EXAMPLES, settings),
-        batches_of(EXAMPLES, settings, team=Team("cpu", 1, 2)),
+        batches_of(EXAMPLES, settings, world=World("cpu", 1, 2)),
     )
     assert len(second) == len(alone) / 2
     assert torch.equal(second[1].pixels, alone[3].pixels)

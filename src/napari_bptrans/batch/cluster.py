@@ -8,12 +8,12 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from typing import Any
 
-from napari_bptrans.batch.engine import LocalEngine, Outcome, Piece
+from napari_bptrans.batch.engine import FrameChunk, FrameResult, LocalEngine
 from napari_bptrans.batch.settings import BatchSettings
 from napari_bptrans.errors import DeviceError, ModelError, SettingsError
 from napari_bptrans.inference.devices import resolve_device
 from napari_bptrans.inference.onnx_runtime import usable_cores
-from napari_bptrans.inference.predictor import Segmenter
+from napari_bptrans.inference.predictor import Predictor
 from napari_bptrans.inference.settings import SegmenterSettings
 from napari_bptrans.model.catalogue import BUNDLED, find_model
 from napari_bptrans.progress import Job, Progress, count, finish
@@ -41,7 +41,7 @@ def start_cluster(settings: BatchSettings, stack: ExitStack) -> Job["ClusterEngi
     threads = 0
     if settings.workers:
         if resolve_device(segmenter.device) == "cpu":
-            yield from Segmenter.loading(segmenter)  # Export once, and not in every worker.
+            yield from Predictor.load_job(segmenter)  # Export once, and not in every worker.
         yield Progress(f"Starting {count(settings.workers, 'worker')}")
         threads = max(usable_cores() // settings.workers, 1)
         address = stack.enter_context(_local_cluster(settings.workers))
@@ -79,9 +79,9 @@ class ClusterEngine:
     def where(self) -> str:
         return count(len(self.client.nthreads()), "worker")
 
-    def predict(self, pieces: Iterable[Piece]) -> Generator[Outcome | None, None, None]:
+    def predict(self, chunks: Iterable[FrameChunk]) -> Generator[FrameResult | None, None, None]:
         """Keeps a few tasks a worker in flight. Dask runs a lost worker's tasks again."""
-        tasks = _tasks(pieces)
+        tasks = _tasks(chunks)
         running: set[Any] = set()
         while True:
             room = _TASKS_A_WORKER * self._worker_count() - len(running)
@@ -114,12 +114,12 @@ def _lost(error: BaseException) -> DeviceError:
     )
 
 
-def _tasks(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:
-    task: list[Piece] = []
+def _tasks(chunks: Iterable[FrameChunk]) -> Iterator[list[FrameChunk]]:
+    task: list[FrameChunk] = []
     cost = 0
-    for source, frames in pieces:
+    for source, frames in chunks:
         for start in range(0, len(frames), TASK_FRAMES):
-            task.append(Piece(source, frames[start : start + TASK_FRAMES]))
+            task.append(FrameChunk(source, frames[start : start + TASK_FRAMES]))
             cost += max(len(task[-1].frames), _STILL_COST)
             if cost >= TASK_FRAMES // 2:
                 yield task
@@ -129,14 +129,14 @@ def _tasks(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:
 
 
 @functools.lru_cache(maxsize=1)
-def _worker_segmenter(settings: SegmenterSettings, origin: str, threads: int) -> Segmenter:
+def _worker_segmenter(settings: SegmenterSettings, origin: str, threads: int) -> Predictor:
     """Loaded once in each worker. Workers named 0, 1, ... take a machine's GPUs in turn."""
     name = str(distributed.get_worker().name)
     if ":" not in settings.device and name.isdigit() and "cuda" in resolve_device(settings.device):
         import torch
 
         settings = replace(settings, device=f"cuda:{int(name) % torch.cuda.device_count()}")
-    segmenter = finish(Segmenter.loading(settings, threads=threads))
+    segmenter = finish(Predictor.load_job(settings, threads=threads))
     if segmenter.origin != origin:
         raise ModelError(
             f"Worker {name} has the model {segmenter.origin}, not {origin}. "
@@ -146,6 +146,6 @@ def _worker_segmenter(settings: SegmenterSettings, origin: str, threads: int) ->
 
 
 def _work(
-    settings: SegmenterSettings, origin: str, threads: int, task: list[Piece]
-) -> list[Outcome]:
+    settings: SegmenterSettings, origin: str, threads: int, task: list[FrameChunk]
+) -> list[FrameResult]:
     return list(LocalEngine(_worker_segmenter(settings, origin, threads)).predict(task))

@@ -8,24 +8,24 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from napari_bptrans.errors import SourceError
-from napari_bptrans.inference.predictor import Segmenter
+from napari_bptrans.inference.predictor import Predictor
 from napari_bptrans.inference.result import Detection
 from napari_bptrans.masks.codec import encode_mask, has_polyp
-from napari_bptrans.project.records import Key, Prediction, Source
+from napari_bptrans.project.records import FrameId, Prediction, SourceRecord
 from napari_bptrans.sources.frames import Frames
 
 
-class Piece(NamedTuple):
+class FrameChunk(NamedTuple):
     """Some frames of one source, in rising order."""
 
-    source: Source
+    source: SourceRecord
     frames: Sequence[int]
 
 
-class Outcome(NamedTuple):
+class FrameResult(NamedTuple):
     """A frame's prediction, or the reason why it has none."""
 
-    key: Key
+    key: FrameId
     answer: Prediction | str
 
 
@@ -38,44 +38,44 @@ class Engine(Protocol):
     @property
     def where(self) -> str: ...
 
-    def predict(self, pieces: Iterable[Piece]) -> Generator[Outcome | None, None, None]:
+    def predict(self, chunks: Iterable[FrameChunk]) -> Generator[FrameResult | None, None, None]:
         """One outcome for each frame, in any order; None while it waits, so that Cancel works."""
         ...
 
 
 @dataclass(frozen=True)
 class LocalEngine:
-    segmenter: Segmenter
-    open_source: Callable[[Source], Frames] = Source.open
+    predictor: Predictor
+    open_source: Callable[[SourceRecord], Frames] = SourceRecord.open
 
     @property
     def origin(self) -> str:
-        return self.segmenter.origin
+        return self.predictor.origin
 
     @property
     def where(self) -> str:
-        return self.segmenter.device
+        return self.predictor.device
 
-    def predict(self, pieces: Iterable[Piece]) -> Generator[Outcome, None, None]:
+    def predict(self, chunks: Iterable[FrameChunk]) -> Generator[FrameResult, None, None]:
         """One stream over all pieces, so that stills fill batches as a clip's frames do."""
-        keys: deque[Key] = deque()
-        failures: deque[Outcome] = deque()
+        keys: deque[FrameId] = deque()
+        failures: deque[FrameResult] = deque()
 
         def frames() -> Iterator[np.ndarray]:
-            for source, indices in pieces:
+            for source, indices in chunks:
                 for index, frame in self._read(source, indices):
                     if isinstance(frame, str):
-                        failures.append(Outcome(Key(source.id, index), frame))
+                        failures.append(FrameResult(FrameId(source.id, index), frame))
                     else:
-                        keys.append(Key(source.id, index))
+                        keys.append(FrameId(source.id, index))
                         yield frame
 
-        for result in self.segmenter.segment_many(frames()):
-            yield Outcome(keys.popleft(), _prediction(result, self.origin))
+        for result in self.predictor.segment_many(frames()):
+            yield FrameResult(keys.popleft(), _prediction(result, self.origin))
         yield from failures
 
     def _read(
-        self, source: Source, indices: Sequence[int]
+        self, source: SourceRecord, indices: Sequence[int]
     ) -> Iterator[tuple[int, np.ndarray | str]]:
         try:
             frames = self.open_source(source)
@@ -98,8 +98,8 @@ def _prediction(result: Detection, origin: str) -> Prediction:
         origin=origin,
         mask=mask,
         confidence=confidence,
-        doubt=1 - confidence * result.heat.expected_dice() if drawn else confidence,
-        clarity=result.appearance.clarity,
-        sketch=result.appearance.sketch,
-        heat=result.heat.encode() if drawn else None,
+        expected_error=1 - confidence * result.logit_map.expected_dice() if drawn else confidence,
+        sharpness=result.appearance.sharpness,
+        descriptor=result.appearance.descriptor,
+        logit_map=result.logit_map.encode() if drawn else None,
     )

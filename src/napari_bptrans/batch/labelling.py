@@ -9,19 +9,19 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage
 
-from napari_bptrans.batch.engine import Engine, LocalEngine, Piece
+from napari_bptrans.batch.engine import Engine, FrameChunk, LocalEngine
 from napari_bptrans.batch.linking import link_labels
 from napari_bptrans.batch.settings import BatchSettings
-from napari_bptrans.inference.predictor import Segmenter
+from napari_bptrans.inference.predictor import Predictor
 from napari_bptrans.masks.codec import has_polyp
 from napari_bptrans.progress import Job, Progress, count
 from napari_bptrans.project.adding import add_paths
-from napari_bptrans.project.records import Key, Prediction, Source
-from napari_bptrans.project.store import Project
+from napari_bptrans.project.records import FrameId, Prediction, SourceRecord
+from napari_bptrans.project.store import ProjectStore
 
 _COMMIT_SECONDS = 0.3
 
-Wanted = Callable[[], Iterable[tuple[Source, range]]]  # Called anew for each pass.
+Wanted = Callable[[], Iterable[tuple[SourceRecord, range]]]  # Called anew for each pass.
 
 
 @dataclass
@@ -44,7 +44,9 @@ class Summary:
         return "; ".join(parts) + "."
 
 
-def label_paths(project: Project, paths: Sequence[Path], settings: BatchSettings) -> Job[Summary]:
+def label_paths(
+    project: ProjectStore, paths: Sequence[Path], settings: BatchSettings
+) -> Job[Summary]:
     """Label files and folders; with no paths, every source that the project has at hand."""
     with ExitStack() as stack:
         engine: Engine
@@ -53,17 +55,17 @@ def label_paths(project: Project, paths: Sequence[Path], settings: BatchSettings
 
             engine = yield from start_cluster(settings, stack)
         else:
-            segmenter = yield from Segmenter.loading(settings.segmenter)
-            engine = LocalEngine(segmenter, project.sources.open)
+            predictor = yield from Predictor.load_job(settings.segmenter)
+            engine = LocalEngine(predictor, project.sources.open)
         failures = []
         if paths:
             added = yield from add_paths(project, paths)
             ids, failures = added.sources, added.failures
             del added  # A path for every file.
         else:
-            ids = [source.id for source in project.sources if project.sources.is_at_hand(source)]
+            ids = [source.id for source in project.sources if project.sources.is_available(source)]
 
-        def wanted() -> Iterator[tuple[Source, range]]:
+        def wanted() -> Iterator[tuple[SourceRecord, range]]:
             return ((s, range(s.frames)) for s in map(project.sources.__getitem__, ids))
 
         summary = yield from label_frames(project, engine, wanted, every=settings.every)
@@ -71,7 +73,9 @@ def label_paths(project: Project, paths: Sequence[Path], settings: BatchSettings
     return summary
 
 
-def label_frames(project: Project, engine: Engine, wanted: Wanted, every: int = 1) -> Job[Summary]:
+def label_frames(
+    project: ProjectStore, engine: Engine, wanted: Wanted, every: int = 1
+) -> Job[Summary]:
     """Predict whichever wanted frames this model has not done and no person has reviewed."""
     summary = Summary(engine.origin, engine.where)
     failed: dict[int, dict[int, str]] = {}
@@ -80,15 +84,15 @@ def label_frames(project: Project, engine: Engine, wanted: Wanted, every: int = 
             frame in frames for frame in project.frames.done(source.id, engine.origin)
         )
 
-    def missing() -> Iterator[Piece]:
+    def missing() -> Iterator[FrameChunk]:
         for source, frames in wanted():
             done = [*project.frames.done(source.id, engine.origin), *failed.get(source.id, ())]
             if len(todo := _missing(project, source, frames, every, done)):
-                yield Piece(source, todo)
+                yield FrameChunk(source, todo)
 
     stage = f"Segmenting on {engine.where}"
     # Each pass over a sparse run can find detections whose surroundings need another.
-    while total := sum(len(piece.frames) for piece in missing()):
+    while total := sum(len(chunk.frames) for chunk in missing()):
         yield from _predict(project, engine, missing(), Progress(stage, 0, total), summary, failed)
         if every == 1:
             break
@@ -104,14 +108,16 @@ def label_frames(project: Project, engine: Engine, wanted: Wanted, every: int = 
 
 
 def _missing(
-    project: Project, source: Source, frames: range, every: int, done: list[int]
+    project: ProjectStore, source: SourceRecord, frames: range, every: int, done: list[int]
 ) -> list[int]:
     needed = np.zeros(source.frames, bool)
     needed[frames.start : frames.stop] = True
     if every > 1:
-        glance = project.frames.glance(source.id)
+        frame_status = project.frames.frame_status(source.id)
         found = np.zeros(source.frames, bool)
-        found[glance["frame"][glance["polyp"] & np.isin(glance["frame"], done)]] = True
+        found[
+            frame_status["frame"][frame_status["polyp"] & np.isin(frame_status["frame"], done)]
+        ] = True
         dense = ndimage.maximum_filter1d(found, 2 * every - 1)
         dense[::every] = True
         needed &= dense
@@ -120,22 +126,22 @@ def _missing(
 
 
 def _predict(
-    project: Project,
+    project: ProjectStore,
     engine: Engine,
-    pieces: Iterable[Piece],
+    chunks: Iterable[FrameChunk],
     progress: Progress,
     summary: Summary,
     failed: dict[int, dict[int, str]],
 ) -> Job[None]:
-    waiting: dict[Key, Prediction] = {}
+    waiting: dict[FrameId, Prediction] = {}
     committed = 0.0
     source = None
     yield progress
     try:
-        with closing(engine.predict(pieces)) as outcomes:
-            for outcome in outcomes:
-                if outcome is not None:
-                    key, answer = outcome
+        with closing(engine.predict(chunks)) as results:
+            for result in results:
+                if result is not None:
+                    key, answer = result
                     if isinstance(answer, str):
                         failed.setdefault(key.source, {})[key.frame] = answer
                     else:

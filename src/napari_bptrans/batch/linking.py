@@ -9,18 +9,18 @@ import numpy as np
 from napari_bptrans.masks.codec import decode_crop, encode_crop
 from napari_bptrans.masks.polyps import MAX_LABEL, each_polyp
 from napari_bptrans.progress import Job, Progress
-from napari_bptrans.project.records import Source
-from napari_bptrans.project.store import Project
+from napari_bptrans.project.records import SourceRecord
+from napari_bptrans.project.store import ProjectStore
 from napari_bptrans.review.episodes import find_episodes
 
 _BATCH = 256
 
 
-def link_labels(project: Project, source: Source) -> Job[None]:
+def link_labels(project: ProjectStore, source: SourceRecord) -> Job[None]:
     """Relabel the predictions of each episode that has new ones. Human labels only guide."""
-    glance = project.frames.glance(source.id)
-    fresh = glance["frame"][glance["detected"] & ~glance["linked"]]
-    for episode in find_episodes(glance):
+    frame_status = project.frames.frame_status(source.id)
+    fresh = frame_status["frame"][frame_status["detected"] & ~frame_status["linked"]]
+    for episode in find_episodes(frame_status):
         if not ((fresh >= episode.first) & (fresh <= episode.last)).any():
             continue
         last_seen: dict[int, np.ndarray] = {}

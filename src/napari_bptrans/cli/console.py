@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import typer
 
-from napari_bptrans.progress import Job, Narrator, Progress, finish
+from napari_bptrans.progress import Job, Progress, ProgressFormatter, finish
 
 T = TypeVar("T")
 
@@ -20,13 +20,13 @@ def run(job: Job[T]) -> T:
     if os.environ.get("RANK", "0") != "0":  # Under torchrun, the leader speaks for all.
         return finish(job)
     live = sys.stderr.isatty()
-    narrator = Narrator()
+    formatter = ProgressFormatter()
     stages: set[str] = set()
     shown = -math.inf
 
     def show(progress: Progress) -> None:
         nonlocal shown
-        text = narrator.describe(progress)
+        text = formatter.describe(progress)
         if progress.stage not in stages or time.monotonic() - shown > (0.1 if live else 10):
             stages.add(progress.stage)
             shown = time.monotonic()

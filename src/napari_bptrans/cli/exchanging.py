@@ -32,12 +32,12 @@ def export(
 ) -> None:
     """Write the masks of every frame that has a result."""
     from napari_bptrans.exchange import exporting
-    from napari_bptrans.project.store import Project
+    from napari_bptrans.project.store import ProjectStore
 
     settings = ExportSettings(
         kind, reviewed_only, label_values, with_frames, validation_share, overwrite
     )
-    with Project(project) as store:
+    with ProjectStore(project) as store:
         result = run(exporting.export(store, out, settings))
     answer(result, asdict(result), as_json)
 
@@ -52,9 +52,9 @@ def import_dataset(
 ) -> None:
     """Add existing masks to a project, as accepted."""
     from napari_bptrans.exchange.importing import import_masks
-    from napari_bptrans.project.store import Project
+    from napari_bptrans.project.store import ProjectStore
 
-    with Project(project, create=True) as store:
+    with ProjectStore(project, create=True) as store:
         result = run(import_masks(store, dataset, images))
     answer(result, asdict(result), as_json, result.failures)
 
@@ -67,9 +67,9 @@ def report(
 ) -> None:
     """Write one HTML page with each source's counts, timeline and episodes."""
     from napari_bptrans.exchange.report import write_report
-    from napari_bptrans.project.store import Project
+    from napari_bptrans.project.store import ProjectStore
 
-    with Project(project) as store:
+    with ProjectStore(project) as store:
         answer(run(write_report(store, out, overwrite=overwrite)), {"path": str(out)}, as_json)
 
 
@@ -82,8 +82,8 @@ def overlay(
 ) -> None:
     """Write an MP4 of one clip with its polyps outlined."""
     from napari_bptrans.exchange.overlay_video import find_clip, write_overlay
-    from napari_bptrans.project.store import Project
+    from napari_bptrans.project.store import ProjectStore
 
-    with Project(project) as store:
+    with ProjectStore(project) as store:
         job = write_overlay(store, find_clip(store, source), out, overwrite=overwrite)
         answer(run(job), {"path": str(out)}, as_json)

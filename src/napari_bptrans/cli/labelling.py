@@ -56,9 +56,9 @@ def segment(
     from napari_bptrans.batch.labelling import label_paths
     from napari_bptrans.batch.settings import BatchSettings
     from napari_bptrans.inference.settings import SegmenterSettings
-    from napari_bptrans.project.store import Project
+    from napari_bptrans.project.store import ProjectStore
 
-    with Project(project, create=True) as store:
+    with ProjectStore(project, create=True) as store:
         segmenter = SegmenterSettings(store.models.resolve(model), device, sensitivity)
         summary = run(
             label_paths(store, inputs, BatchSettings(segmenter, every, workers, scheduler))
@@ -69,9 +69,9 @@ def segment(
 def status(project: options.ProjectFolder, as_json: options.Json = False) -> None:
     """Count a project's frames by source and state."""
     from napari_bptrans.project.status import project_status
-    from napari_bptrans.project.store import Project
+    from napari_bptrans.project.store import ProjectStore
 
-    with Project(project) as store:
+    with ProjectStore(project) as store:
         found = project_status(store)
     rows = [["source", "frames", "with polyp", *found["states"]]] + [
         [part.get("name", "all"), part["frames"], part["with_polyp"], *part["states"].values()]

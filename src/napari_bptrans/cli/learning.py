@@ -42,18 +42,18 @@ def evaluate(
     as_json: options.Json = False,
 ) -> None:
     """Score a model against a dataset's masks."""
+    from napari_bptrans.api.segmenter import Segmenter
     from napari_bptrans.inference import evaluation
-    from napari_bptrans.inference.predictor import Segmenter
     from napari_bptrans.inference.settings import SegmenterSettings
     from napari_bptrans.masks.metrics import summarise
-    from napari_bptrans.project.store import Project
+    from napari_bptrans.project.store import ProjectStore
     from napari_bptrans.sources.dataset import find_pairs
 
     pairs = find_pairs(dataset)
     if project:
-        with Project(project) as store:
+        with ProjectStore(project) as store:
             model = store.models.resolve(model)
-    segmenter = run(Segmenter.loading(SegmenterSettings(model or "fast", device, sensitivity)))
+    segmenter = run(Segmenter.load_job(SegmenterSettings(model or "fast", device, sensitivity)))
     scores = asdict(summarise(run(evaluation.evaluate(segmenter, pairs))))
     rows = table([[name, scores[key]] for key, name in _SCORE_NAMES.items()])
     record = {"model": segmenter.origin, "device": segmenter.device} | scores
@@ -110,11 +110,11 @@ def finetune(
     as_json: options.Json = False,
 ) -> None:
     """Learn from corrected and accepted frames. The new model becomes active if it is ahead."""
-    from napari_bptrans.project.store import Project
+    from napari_bptrans.project.store import ProjectStore
     from napari_bptrans.training.finetune.job import fine_tune
 
     settings = FineTuneSettings(model, device, minutes, validate, learning_rate, seed)
-    with Project(project) as store:
+    with ProjectStore(project) as store:
         if (result := run(fine_tune(store, settings))) is None:
             return
     lines = [str(result)]
@@ -135,9 +135,9 @@ def models(
 ) -> None:
     """List a project's models; switch or roll back."""
     from napari_bptrans.model.catalogue import find_model
-    from napari_bptrans.project.store import Project
+    from napari_bptrans.project.store import ProjectStore
 
-    with Project(project) as store:
+    with ProjectStore(project) as store:
         if use:
             run(find_model(store.models.resolve(use)))
             store.models.activate(use)

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from napari_bptrans.atomic import staged
 from napari_bptrans.errors import ProjectError
-from napari_bptrans.project.store import Project
+from napari_bptrans.project.store import ProjectStore
 
 _EXPORTED = (".png", ".tif", ".csv", ".json", ".txt", ".yaml", ".html", ".mp4")
 
 
 @contextmanager
-def destination(project: Project, path: Path, *, overwrite: bool) -> Iterator[Path]:
+def destination(project: ProjectStore, path: Path, *, overwrite: bool) -> Iterator[Path]:
     """Yield a hidden path to write a file or a folder at, which then takes ``path``'s place."""
     path = path.resolve()
     try:
@@ -35,7 +35,7 @@ def destination(project: Project, path: Path, *, overwrite: bool) -> Iterator[Pa
         ) from error
 
 
-def _check_replaceable(project: Project, path: Path) -> None:
+def _check_replaceable(project: ProjectStore, path: Path) -> None:
     """Overwriting is for an earlier export, and not for a mistyped path to anything else."""
     if any(source.path and source.path.is_relative_to(path) for source in project.sources):
         raise ProjectError(f"{path} holds frames of this project. Choose another path.")

@@ -13,8 +13,8 @@ from napari_bptrans.exchange.formats import coco_writer, csv_table, rasters, yol
 from napari_bptrans.exchange.items import Item, Items
 from napari_bptrans.exchange.settings import ExportSettings, Format
 from napari_bptrans.progress import Job, Progress, Steps, count, counted
-from napari_bptrans.project.records import TEACHING, Source, State
-from napari_bptrans.project.store import Project
+from napari_bptrans.project.records import CONFIRMED, SourceRecord, State
+from napari_bptrans.project.store import ProjectStore
 
 _WRITERS: dict[Format, Callable[[Items, Path, ExportSettings], Steps[str]]] = {
     Format.PNG: rasters.write_png,
@@ -39,11 +39,11 @@ class Exported:
 
 
 def export(
-    project: Project, out: Path, settings: ExportSettings, only: Sequence[Source] = ()
+    project: ProjectStore, out: Path, settings: ExportSettings, only: Sequence[SourceRecord] = ()
 ) -> Job[Exported]:
     """Write every frame that has a result, empty ones too; of ``only`` these sources, if given."""
     yield Progress("Counting frames")
-    states = list(TEACHING)
+    states = list(CONFIRMED)
     if not settings.reviewed_only:
         states += [State.PREDICTED, State.PROPAGATED]
     counts = project.frames.counts(states)
@@ -80,7 +80,7 @@ def _held_out(counts: np.ndarray, share: float) -> np.ndarray:
 
 
 def _items(
-    project: Project,
+    project: ProjectStore,
     ids: np.ndarray,
     held_out: np.ndarray,
     states: list[State],
@@ -90,7 +90,7 @@ def _items(
         source = project.sources[int(number)]
         split = ("val" if validates else "train") if settings.validation_share else ""
         timed = settings.format in _FILE_NAMES and not source.is_still
-        opens = settings.with_frames or (timed and project.sources.is_at_hand(source))
+        opens = settings.with_frames or (timed and project.sources.is_available(source))
         if not opens:
             source.check_unchanged()
         is_namesake = project.sources.named(source.name)[0].id != source.id

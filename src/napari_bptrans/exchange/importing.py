@@ -11,11 +11,11 @@ import numpy as np
 from napari_bptrans.errors import SourceError
 from napari_bptrans.exchange.formats.coco_reader import CocoFile, find_coco
 from napari_bptrans.masks.codec import encode_mask
-from napari_bptrans.masks.polyps import number_polyps
+from napari_bptrans.masks.polyps import label_components
 from napari_bptrans.progress import Job, Progress, count
 from napari_bptrans.project.adding import add_inputs
-from napari_bptrans.project.records import IMPORTED, Key, Review, Source, State
-from napari_bptrans.project.store import Project
+from napari_bptrans.project.records import IMPORTED, FrameId, ReviewRecord, SourceRecord, State
+from napari_bptrans.project.store import ProjectStore
 from napari_bptrans.sources.dataset import Pair, find_pairs
 from napari_bptrans.sources.files import Input, folder_title
 
@@ -42,12 +42,12 @@ class Imported:
 class _Entry(NamedTuple):
     """A frame of a file or of a known source, and how to read its labels at a given size."""
 
-    origin: Input | Source
+    origin: Input | SourceRecord
     frame: int
     read: Callable[[tuple[int, int]], np.ndarray]
 
 
-def import_masks(project: Project, path: Path, images: Path | None = None) -> Job[Imported]:
+def import_masks(project: ProjectStore, path: Path, images: Path | None = None) -> Job[Imported]:
     """Import a dataset of ``images/`` and ``masks/``, or a COCO file or a folder with one."""
     yield Progress(f"Looking through {path.name}")
     result = Imported()
@@ -73,7 +73,7 @@ def import_masks(project: Project, path: Path, images: Path | None = None) -> Jo
                 if not 0 <= frame < source.frames:
                     raise SourceError(f"{source.name} has no frame {frame}. Check the video.")
                 mask = encode_mask(read((source.height, source.width)))
-                reviews[Key(source.id, frame)] = Review(State.ACCEPTED, IMPORTED, mask)
+                reviews[FrameId(source.id, frame)] = ReviewRecord(State.ACCEPTED, IMPORTED, mask)
             except SourceError as error:
                 result.failures.append(str(error))
         kept = len(project.frames.add_reviews(reviews))
@@ -85,14 +85,14 @@ def import_masks(project: Project, path: Path, images: Path | None = None) -> Jo
 def _pair_entry(pair: Pair, collection: str) -> _Entry:
     def read(shape: tuple[int, int]) -> np.ndarray:
         _, mask = pair.read()
-        return number_polyps(mask) if mask.dtype == bool else mask
+        return label_components(mask) if mask.dtype == bool else mask
 
     return _Entry(Input(pair.image, pair.name.as_posix(), collection), 0, read)
 
 
-def _coco_entries(project: Project, coco: CocoFile, failures: list[str]) -> Iterable[_Entry]:
+def _coco_entries(project: ProjectStore, coco: CocoFile, failures: list[str]) -> Iterable[_Entry]:
     for image in coco.images:
-        found: tuple[Input | Source, int] | None = coco.locate(image)
+        found: tuple[Input | SourceRecord, int] | None = coco.locate(image)
         # Our own exports name their source by content, so it is found wherever it lies.
         twins = project.sources.with_fingerprint(image.fingerprint)
         if twins:

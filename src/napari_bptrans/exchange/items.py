@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from napari_bptrans.masks.codec import decode_mask
-from napari_bptrans.project.records import Record, Source
+from napari_bptrans.project.records import FrameRecord, SourceRecord
 from napari_bptrans.sources.frames import Frames
 
 
@@ -17,8 +17,8 @@ from napari_bptrans.sources.frames import Frames
 class Item:
     """A frame with a result. ``frames`` is open if pixels or times are wanted, and can be had."""
 
-    source: Source
-    record: Record
+    source: SourceRecord
+    record: FrameRecord
     split: str
     frames: Frames | None
     is_namesake: bool  # An earlier source has the same name.

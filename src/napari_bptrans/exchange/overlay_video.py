@@ -10,15 +10,15 @@ from napari_bptrans.exchange.destination import destination
 from napari_bptrans.masks.codec import decode_mask
 from napari_bptrans.masks.overlay import outlined
 from napari_bptrans.progress import Job, Progress
-from napari_bptrans.project.records import Source
-from napari_bptrans.project.store import Project
-from napari_bptrans.review.source_stack import Reel
+from napari_bptrans.project.records import SourceRecord
+from napari_bptrans.project.store import ProjectStore
+from napari_bptrans.review.source_stack import SourceStack
 
 _TICK = Fraction(1, 90_000)
 _RATE = 25  # For a stack, which has no clock.
 
 
-def find_clip(project: Project, name: str) -> Source:
+def find_clip(project: ProjectStore, name: str) -> SourceRecord:
     """A clip by its file's path, its name in the project, or its stem."""
     by_path = project.sources.at(Path(name).resolve())
     found = [s for s in ([by_path] if by_path else project.sources.named(name)) if not s.is_still]
@@ -30,7 +30,9 @@ def find_clip(project: Project, name: str) -> Source:
     return found[0]
 
 
-def write_overlay(project: Project, source: Source, out: Path, *, overwrite: bool) -> Job[str]:
+def write_overlay(
+    project: ProjectStore, source: SourceRecord, out: Path, *, overwrite: bool
+) -> Job[str]:
     """An H.264 MP4 with the source's own frames and timing."""
     with (
         destination(project, out, overwrite=overwrite) as draft,
@@ -42,7 +44,9 @@ def write_overlay(project: Project, source: Source, out: Path, *, overwrite: boo
         codec = stream.codec_context
         codec.width, codec.height = (side + side % 2 for side in (source.width, source.height))
         stream.time_base = codec.time_base = _TICK
-        for index, record in enumerate(Reel(project, [source]).records(range(source.frames))):
+        for index, record in enumerate(
+            SourceStack(project, [source]).records(range(source.frames))
+        ):
             picture = frames[index]
             if record.answer and record.has_polyp:
                 picture = outlined(picture, decode_mask(record.answer.mask))

@@ -12,8 +12,8 @@ from PIL import Image
 from napari_bptrans.errors import SourceError
 from napari_bptrans.exchange.destination import destination
 from napari_bptrans.progress import Job, Progress
-from napari_bptrans.project.store import Project
-from napari_bptrans.review.source_stack import Reel
+from napari_bptrans.project.store import ProjectStore
+from napari_bptrans.review.source_stack import SourceStack
 from napari_bptrans.review.timeline import STATE_COLOURS, timeline
 
 _THUMBNAILS = 48  # For each source.
@@ -25,16 +25,18 @@ def _data_url(pixels: np.ndarray, kind: str) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(file.getvalue()).decode()}"
 
 
-def write_report(project: Project, out: Path, *, overwrite: bool) -> Job[str]:
+def write_report(project: ProjectStore, out: Path, *, overwrite: bool) -> Job[str]:
     with destination(project, out, overwrite=overwrite) as draft:
-        tallies = project.frames.tallies()
+        source_counts = project.frames.source_counts()
         sections = []
-        for done, tally in enumerate(tallies):
-            reel = Reel(project, project.sources.stacked_with(project.sources[tally.first_source]))
-            section = yield from _section(
-                reel, Progress("Reporting", done, len(tallies), tally.name)
+        for done, counts in enumerate(source_counts):
+            stack = SourceStack(
+                project, project.sources.stacked_with(project.sources[counts.first_source])
             )
-            sections.append(section | {"tally": tally})
+            section = yield from _section(
+                stack, Progress("Reporting", done, len(source_counts), counts.name)
+            )
+            sections.append(section | {"counts": counts})
         pages = jinja2.Environment(loader=jinja2.PackageLoader(__package__, ""), autoescape=True)
         page = pages.get_template("report.html").render(
             title=project.folder.name, sections=sections, colours=STATE_COLOURS
@@ -43,19 +45,19 @@ def write_report(project: Project, out: Path, *, overwrite: bool) -> Job[str]:
     return f"The report is {out}."
 
 
-def _section(reel: Reel, progress: Progress) -> Job[dict[str, Any]]:
-    episodes = [episode for episode in reel.episodes() if episode.with_polyp]
+def _section(stack: SourceStack, progress: Progress) -> Job[dict[str, Any]]:
+    episodes = [episode for episode in stack.episodes() if episode.with_polyp]
     figures, problem = [], ""
-    with reel.frames:
+    with stack.frames:
         for episode in sorted(sorted(episodes, key=lambda e: -e.with_polyp)[:_THUMBNAILS]):
             yield progress
             try:
-                picture = _data_url(reel.thumbnail(reel.frames, episode.best, 200), "jpeg")
+                picture = _data_url(stack.thumbnail(stack.frames, episode.best, 200), "jpeg")
             except SourceError:
                 picture, problem = "", "Some frames could not be read, so they have no picture."
-            figures.append({"picture": picture, "title": reel.title(episode), "episode": episode})
+            figures.append({"picture": picture, "title": stack.title(episode), "episode": episode})
     return {
-        "timeline": _data_url(timeline(reel.glance, 1000, 48), "png"),
+        "timeline": _data_url(timeline(stack.frame_status, 1000, 48), "png"),
         "episodes": len(episodes),
         "figures": figures,
         "problem": problem,

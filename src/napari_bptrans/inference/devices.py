@@ -39,7 +39,7 @@ def _has_gpu_driver() -> bool:
     return True
 
 
-def shun_triton() -> None:
+def block_triton_import() -> None:
     """Call before loading a network in a process that may have a window.
 
     torchvision imports triton if it can, and triton's own LLVM crashes a process in which Mesa's

@@ -11,7 +11,7 @@ from onnx.helper import make_tensor_value_info
 from onnxscript.optimizer import optimize
 
 from napari_bptrans.inference.onnx_runtime import WEIGHT_PREFIX, bundled_graph
-from napari_bptrans.inference.torch_runtime import Predictor
+from napari_bptrans.inference.torch_runtime import InferenceNetwork
 from napari_bptrans.model.catalogue import ModelFile, find_model, find_refiner
 from napari_bptrans.model.checkpoint import load_network
 from napari_bptrans.model.convert import read_safetensors
@@ -29,7 +29,7 @@ def export(model: ModelFile, *, optimise: bool = True) -> onnx.ModelProto:
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with _EXPORTING, warnings.catch_warnings(action="ignore"), torch.no_grad():
         program = torch.onnx.export(
-            Predictor(network).eval(),
+            InferenceNetwork(network).eval(),
             (pixels,),
             input_names=["pixels"],
             optimize=optimise,

@@ -14,7 +14,7 @@ from safetensors.numpy import load_file
 from napari_bptrans.atomic import staged
 from napari_bptrans.locations import cache_folder
 from napari_bptrans.masks.box import Box
-from napari_bptrans.masks.view import squash
+from napari_bptrans.masks.view import crop_resize
 from napari_bptrans.model.catalogue import ModelFile
 from napari_bptrans.model.config import ModelConfig
 from napari_bptrans.progress import Job, Progress
@@ -53,7 +53,7 @@ class OnnxRuntime:
     ) -> tuple[np.ndarray, np.ndarray]:
         (frame,), (view,) = frames, views
         logits, presence = self._session.run(
-            None, {"pixels": squash(frame, view, self._size)[None]}
+            None, {"pixels": crop_resize(frame, view, self._size)[None]}
         )
         return logits, presence
 

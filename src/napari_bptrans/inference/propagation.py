@@ -7,15 +7,15 @@ import numpy as np
 
 from napari_bptrans.inference.checks import Clip, checked_labels
 from napari_bptrans.inference.result import Result
-from napari_bptrans.inference.tracker import Sighting, Tracker
-from napari_bptrans.masks.logit_map import Heat, blended
+from napari_bptrans.inference.tracker import TrackedFrame, Tracker
+from napari_bptrans.masks.logit_map import LogitMap, blended
 from napari_bptrans.sources.pixels import as_rgb
 
 
 def propagate(
     tracker: Tracker, frames: Clip, masks: Mapping[int, np.ndarray], within: range
 ) -> Iterator[tuple[int, Result | None]]:
-    def follow(anchor: int, indices: range) -> Iterator[tuple[int, Sighting]]:
+    def follow(anchor: int, indices: range) -> Iterator[tuple[int, TrackedFrame]]:
         if indices:
             first = as_rgb(frames[anchor])
             labels = checked_labels(masks[anchor], first.shape[:2])
@@ -23,44 +23,44 @@ def propagate(
             yield from tracker.follow(first, labels, later)
 
     anchors = sorted(map(int, masks))
-    for index, sighting in follow(anchors[-1], range(anchors[-1] + 1, within.stop)):
-        yield index, _result(sighting)
+    for index, tracked in follow(anchors[-1], range(anchors[-1] + 1, within.stop)):
+        yield index, _result(tracked)
     for start, stop in itertools.pairwise(anchors):
         ahead = {}
-        for index, sighting in follow(start, range(start + 1, stop)):
-            ahead[index] = sighting
+        for index, tracked in follow(start, range(start + 1, stop)):
+            ahead[index] = tracked
             yield index, None
-        for index, sighting in follow(stop, range(stop - 1, start, -1)):
+        for index, tracked in follow(stop, range(stop - 1, start, -1)):
             if index in ahead:
-                sighting = _blend(ahead.pop(index), sighting, (index - start) / (stop - start))
-            yield index, _result(sighting)
-        yield from ((index, _result(sighting)) for index, sighting in ahead.items())
-    for index, sighting in follow(anchors[0], range(anchors[0] - 1, within.start - 1, -1)):
-        yield index, _result(sighting)
+                tracked = _blend(ahead.pop(index), tracked, (index - start) / (stop - start))
+            yield index, _result(tracked)
+        yield from ((index, _result(tracked)) for index, tracked in ahead.items())
+    for index, tracked in follow(anchors[0], range(anchors[0] - 1, within.start - 1, -1)):
+        yield index, _result(tracked)
 
 
-def _result(sighting: Sighting) -> Result:
-    labels = np.zeros(sighting.shape, np.uint8)
-    for label, heat in reversed(sighting.polyps.items()):
-        labels[heat.mask(sighting.shape)] = label
-    return Result(labels, sighting.confidence)
+def _result(tracked: TrackedFrame) -> Result:
+    labels = np.zeros(tracked.shape, np.uint8)
+    for label, logit_map in reversed(tracked.polyps.items()):
+        labels[logit_map.mask(tracked.shape)] = label
+    return Result(labels, tracked.confidence)
 
 
-def _blend(first: Sighting, second: Sighting, share: float) -> Sighting:
+def _blend(first: TrackedFrame, second: TrackedFrame, share: float) -> TrackedFrame:
     """``share`` is the second's. Where labels differ, the nearer correction's hold."""
     near, far = (first, second) if share <= 0.5 else (second, first)
     others, polyps = dict(far.polyps), {}
-    for label, heat in near.polyps.items():
-        overlaps = {other: _overlap(heat, others[other]) for other in others}
+    for label, logit_map in near.polyps.items():
+        overlaps = {other: _overlap(logit_map, others[other]) for other in others}
         match = max(overlaps, key=overlaps.__getitem__, default=None)
         if match is not None and overlaps[match] > 0.2:
-            heat = blended(heat, others.pop(match), min(share, 1 - share))
-        polyps[label] = heat
-    polyps |= {label: heat for label, heat in others.items() if label not in polyps}
-    return Sighting(near.shape, polyps, max(near.confidence, far.confidence))
+            logit_map = blended(logit_map, others.pop(match), min(share, 1 - share))
+        polyps[label] = logit_map
+    polyps |= {label: logit_map for label, logit_map in others.items() if label not in polyps}
+    return TrackedFrame(near.shape, polyps, max(near.confidence, far.confidence))
 
 
-def _overlap(first: Heat, second: Heat) -> float:
+def _overlap(first: LogitMap, second: LogitMap) -> float:
     part = first.view.joined(second.view)
-    a, b = (heat.over(part).logits > 0 for heat in (first, second))
+    a, b = (logit_map.over(part).logits > 0 for logit_map in (first, second))
     return float((a & b).sum() / max((a | b).sum(), 1))

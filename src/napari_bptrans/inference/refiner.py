@@ -9,10 +9,10 @@ from skimage import measure
 from napari_bptrans.errors import PromptError
 from napari_bptrans.inference.runtime import Runtime
 from napari_bptrans.masks.box import Box, bounding_box
-from napari_bptrans.masks.logit_map import Heat, grid
+from napari_bptrans.masks.logit_map import LogitMap, grid
 from napari_bptrans.masks.polyps import free_label, part_at
-from napari_bptrans.masks.prompts import Click, prompt_planes, zoomed
-from napari_bptrans.masks.view import field_of_view, squash
+from napari_bptrans.masks.prompts import Click, context_box, prompt_planes
+from napari_bptrans.masks.view import crop_resize, field_of_view
 
 _NEAR = 0.6  # A click this far from a polyp, in units of its size, may still mean it.
 _NUDGE = 0.07  # The reach, as a share of the zoomed part, of a click that the network ignored.
@@ -21,7 +21,9 @@ _NUDGE = 0.07  # The reach, as a share of the zoomed part, of a click that the n
 class Refiner:
     """``detect`` is the segmenting model, which helps with boxes and missed polyps."""
 
-    def __init__(self, runtime: Runtime, size: int, detect: Callable[[np.ndarray], Heat]) -> None:
+    def __init__(
+        self, runtime: Runtime, size: int, detect: Callable[[np.ndarray], LogitMap]
+    ) -> None:
         self._runtime = runtime
         self._size = size
         self._detect = detect
@@ -33,16 +35,16 @@ class Refiner:
         mask: np.ndarray,
         clicks: Sequence[Click] = (),
         box: Box | None = None,
-    ) -> tuple[Heat, float]:
+    ) -> tuple[LogitMap, float]:
         """One pass of the network: logits over ``part``, and the logit that a polyp is there.
 
         ``mask`` is binary, and covers ``part`` at any resolution.
         """
-        square = squash(mask * np.uint8(255), Box(0, 0, *mask.shape), self._size)
+        square = crop_resize(mask * np.uint8(255), Box(0, 0, *mask.shape), self._size)
         planes = prompt_planes(square, clicks, box, part)
-        pixels = np.dstack([squash(frame, part, self._size), planes])
+        pixels = np.dstack([crop_resize(frame, part, self._size), planes])
         (logits,), (presence,) = self._runtime.infer([pixels], [Box(0, 0, *square.shape)])
-        return Heat(logits, part), float(presence)
+        return LogitMap(logits, part), float(presence)
 
     def refine(
         self, frame: np.ndarray, labels: np.ndarray, clicks: Sequence[Click], box: Box | None
@@ -62,12 +64,12 @@ class Refiner:
 
     def _fill_box(self, frame: np.ndarray, labels: np.ndarray, box: Box) -> None:
         label, polyp = _boxed_polyp(labels, box)
-        part = zoomed(box, polyp.shape)
+        part = context_box(box, polyp.shape)
         cells = self.look(frame, part, np.zeros((2, 2), bool), box=box)[0].at(grid(box))
         seen = self._detect(frame).at(grid(box))
         if (reach := bounding_box(seen > 0)) and np.prod(reach.shape) > 0.8 * seen.size:
             cells = (cells + seen) / 2  # The model's outline fits the box, so it has a say.
-        logits = Heat(cells, box).enlarged(box)
+        logits = LogitMap(cells, box).enlarged(box)
         # A box says that there is a polyp, even where the network sees none.
         inside = logits >= min(0, np.quantile(logits[::3, ::3], 0.7))
         labels[polyp] = 0
@@ -113,8 +115,8 @@ class Refiner:
         if not guess.any():
             view = field_of_view(frame)
             view = view if view.holds(click.y, click.x) else Box(0, 0, *shape)
-            heat, _ = self.look(frame, view, np.zeros((2, 2), bool), ours)
-            guess = part_at(_nudged(heat, ours).mask(shape), click[:2])
+            logit_map, _ = self.look(frame, view, np.zeros((2, 2), bool), ours)
+            guess = part_at(_nudged(logit_map, ours).mask(shape), click[:2])
         part, new = self._outline(frame, guess, ours)
         canvas, spot = labels[part.slices], (click.y - part.top, click.x - part.left)
         new = part_at(new, spot)
@@ -129,14 +131,19 @@ class Refiner:
         y, x, is_polyp = clicks[-1]
         around = Box(y, x, y + 1, x + 1).joined(bounding_box(polyp))
         for _ in range(2):
-            part = zoomed(around, polyp.shape)
-            heat = _nudged(self.look(frame, part, polyp[part.slices], clicks)[0], clicks)
+            part = context_box(around, polyp.shape)
+            logit_map = _nudged(self.look(frame, part, polyp[part.slices], clicks)[0], clicks)
             inner = np.not_equal(part, (0, 0, *polyp.shape))
-            rims = heat.logits[0], heat.logits[:, 0], heat.logits[-1], heat.logits[:, -1]
+            rims = (
+                logit_map.logits[0],
+                logit_map.logits[:, 0],
+                logit_map.logits[-1],
+                logit_map.logits[:, -1],
+            )
             if not (inner & [rim.max() > 0 for rim in rims]).any():
                 break
             around = part
-        new = heat.enlarged(part) > 0
+        new = logit_map.enlarged(part) > 0
         new[y - part.top, x - part.left] = is_polyp
         return part, new
 
@@ -150,9 +157,9 @@ def _concerning(clicks: Sequence[Click], labels: np.ndarray, polyp: np.ndarray) 
     return [c for c in clicks if polyp[c.y, c.x] or not labels[c.y, c.x]]
 
 
-def _nudged(heat: Heat, clicks: Sequence[Click]) -> Heat:
+def _nudged(logit_map: LogitMap, clicks: Sequence[Click]) -> LogitMap:
     """Logits bent, smoothly and nearby only, until each click is on its side of the outline."""
-    logits, view = heat.logits.copy(), heat.view
+    logits, view = logit_map.logits.copy(), logit_map.view
     rows, columns = ((np.arange(side) + 0.5) / side for side in logits.shape)
     for click in (c for c in clicks if view.holds(c.y, c.x)):
         y, x = (np.add(click[:2], 0.5) - view[:2]) / view.shape
@@ -160,7 +167,7 @@ def _nudged(heat: Heat, clicks: Sequence[Click]) -> Heat:
         here = ndimage.map_coordinates(logits, cell, order=1, mode="nearest")[0]
         short = max(1 - here, 0) if click.is_polyp else -max(1 + here, 0)
         logits += short * np.exp(-((np.hypot.outer(rows - y, columns - x) / _NUDGE) ** 4))
-    return Heat(logits, view)
+    return LogitMap(logits, view)
 
 
 def _nearest_polyp(labels: np.ndarray, click: Click) -> tuple[int, np.ndarray]:

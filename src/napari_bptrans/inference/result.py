@@ -8,8 +8,8 @@ from scipy.special import expit
 
 from napari_bptrans.masks.appearance import Appearance, describe
 from napari_bptrans.masks.key_points import key_points
-from napari_bptrans.masks.logit_map import Heat, correct_probabilities
-from napari_bptrans.masks.polyps import number_polyps
+from napari_bptrans.masks.logit_map import LogitMap, correct_probabilities
+from napari_bptrans.masks.polyps import label_components
 
 _OUTSIDE = -30.0  # The logit of margins and side panels.
 
@@ -39,7 +39,7 @@ class Result:
 class Detection(Result):
     """The result of segmenting a frame unaided. The largest polyp is label 1."""
 
-    heat: Heat
+    logit_map: LogitMap
     appearance: Appearance
     pcs: bool = False
 
@@ -47,7 +47,7 @@ class Detection(Result):
     def probabilities(self) -> np.ndarray:
         """H x W float32 for each pixel, never stretched; sharpened if PCS was asked for."""
         logits = np.full(self.labels.shape, _OUTSIDE, np.float32)
-        logits[self.heat.view.slices] = self.heat.enlarged(self.heat.view)
+        logits[self.logit_map.view.slices] = self.logit_map.enlarged(self.logit_map.view)
         return expit(correct_probabilities(logits) if self.pcs else logits)
 
 
@@ -58,15 +58,15 @@ def confidence_of(logits: np.ndarray, presence: float) -> float:
 
 
 def make_result(
-    frame: np.ndarray, heat: Heat, presence: float, *, threshold: float, pcs: bool
+    frame: np.ndarray, logit_map: LogitMap, presence: float, *, threshold: float, pcs: bool
 ) -> Detection:
-    confidence = confidence_of(heat.logits, presence)
+    confidence = confidence_of(logit_map.logits, presence)
     shape = frame.shape[0], frame.shape[1]
     if confidence < threshold:
         labels = np.zeros(shape, np.uint8)
     else:
         # Only a raised sensitivity lets a frame through with no positive logit; outline its peak.
-        peak = float(heat.logits.max())
-        outlined = heat if peak > 0 else Heat(heat.logits + 1 - peak, heat.view)
-        labels = number_polyps(outlined.mask(shape))
-    return Detection(labels, confidence, heat, describe(frame, heat.view), pcs)
+        peak = float(logit_map.logits.max())
+        outlined = logit_map if peak > 0 else LogitMap(logit_map.logits + 1 - peak, logit_map.view)
+        labels = label_components(outlined.mask(shape))
+    return Detection(labels, confidence, logit_map, describe(frame, logit_map.view), pcs)

@@ -9,13 +9,13 @@ from torch.nn import functional as F
 
 from napari_bptrans.errors import DeviceError
 from napari_bptrans.masks.box import Box
-from napari_bptrans.masks.view import squash
+from napari_bptrans.masks.view import crop_resize
 from napari_bptrans.model.network import BPTrans, normalise
 
 PARTNER_SHARE = 0.4  # Checkpoints with a partner rely on it.
 
 
-class Predictor(nn.Module):
+class InferenceNetwork(nn.Module):
     """The network from pixels to the two outputs that inference needs."""
 
     def __init__(self, network: BPTrans) -> None:
@@ -58,13 +58,15 @@ class TorchRuntime:
         self.batch_size = 1 if device == "cpu" else 16
         self.workers = 3 if self._is_cuda else 1
         self._size = network.config.size
-        self._predictor = Predictor(network).to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._inference_network = InferenceNetwork(network).to(
+            self._device, memory_format=torch.channels_last
+        )  # type: ignore[call-overload]
         self._copies = torch.cuda.Stream(self._device) if self._is_cuda else None
 
     def infer(
         self, frames: Sequence[np.ndarray], views: Sequence[Box]
     ) -> tuple[np.ndarray, np.ndarray]:
-        self._predictor.eval()
+        self._inference_network.eval()
         done: list[tuple[np.ndarray, np.ndarray]] = []
         start = 0
         while start < len(frames):
@@ -89,29 +91,29 @@ class TorchRuntime:
         pixels = torch.stack([self._square(*pair) for pair in zip(frames, views, strict=True)])
         if self._is_cuda:
             with torch.autocast("cuda", torch.float16):  # The network keeps its head in float32.
-                logits, presence = self._predictor(pixels)
+                logits, presence = self._inference_network(pixels)
         if not (self._is_cuda and logits.isfinite().all()):
-            logits, presence = self._predictor(pixels)
+            logits, presence = self._inference_network(pixels)
         return logits.cpu().numpy(), presence.cpu().numpy()
 
     def _square(self, frame: np.ndarray, view: Box) -> Tensor:
         if self._device.type == "cpu":
-            return torch.tensor(squash(frame, view, self._size))
+            return torch.tensor(crop_resize(frame, view, self._size))
         staged = torch.empty(
             *view.shape, frame.shape[2], dtype=torch.uint8, pin_memory=self._is_cuda
         )
         staged.numpy()[:] = frame[view.slices]
         if self._copies is None:
-            return squash_tensor(staged.to(self._device), self._size)
+            return resize_tensor(staged.to(self._device), self._size)
         with torch.cuda.stream(self._copies):
             pixels = staged.to(self._device, non_blocking=True)
         working = torch.cuda.current_stream(self._device)
         working.wait_stream(self._copies)
         pixels.record_stream(working)
-        return squash_tensor(pixels, self._size)
+        return resize_tensor(pixels, self._size)
 
 
-def squash_tensor(pixels: Tensor, size: int) -> Tensor:
-    """`squash` on the device that holds the pixels: H x W x 3 to size x size x 3."""
+def resize_tensor(pixels: Tensor, size: int) -> Tensor:
+    """`crop_resize` on the device that holds the pixels: H x W x 3 to size x size x 3."""
     planes = pixels.permute(2, 0, 1)[None].float()
     return F.interpolate(planes, (size, size), mode="bilinear", antialias=True)[0].permute(1, 2, 0)

@@ -13,11 +13,11 @@ from scipy import ndimage
 from napari_bptrans.inference.refiner import Refiner
 from napari_bptrans.inference.result import Detection
 from napari_bptrans.masks.box import Box, bounding_box
-from napari_bptrans.masks.logit_map import Heat, depth, grid
+from napari_bptrans.masks.logit_map import LogitMap, grid, signed_distance
 from napari_bptrans.masks.motion import SIDE, Motion, texture
 from napari_bptrans.masks.polyps import each_polyp
-from napari_bptrans.masks.prompts import zoomed
-from napari_bptrans.masks.view import field_of_view, squash
+from napari_bptrans.masks.prompts import context_box
+from napari_bptrans.masks.view import crop_resize, field_of_view
 
 _TRUSTED = (0.95, 0.985)  # The likeness at which trust in the flow begins, and is whole.
 _MODEL_SHARE = 0.5  # Of the networks' opinion, where the model sees the polyp too.
@@ -26,19 +26,19 @@ _SURE = 0.7  # The confidence at which the model's polyp stands in for a flow th
 _FAINT = 0.15  # Below this confidence, only a trusted flow keeps a polyp in view.
 
 
-class Sighting(NamedTuple):
+class TrackedFrame(NamedTuple):
     """The polyps that were followed into a frame of this shape, each under its label."""
 
     shape: tuple[int, int]
-    polyps: dict[int, Heat]
+    polyps: dict[int, LogitMap]
     confidence: float
 
 
 class _Track(NamedTuple):
     """A polyp's outline on the last frame that showed it, and the networks' own opinion there."""
 
-    outline: Heat
-    opinion: Heat
+    outline: LogitMap
+    network_logits: LogitMap
     confidence: float
 
 
@@ -49,7 +49,7 @@ class Tracker:
 
     def follow(
         self, first: np.ndarray, labels: np.ndarray, later: Iterable[tuple[int, np.ndarray]]
-    ) -> Iterator[tuple[int, Sighting]]:
+    ) -> Iterator[tuple[int, TrackedFrame]]:
         """The numbered ``later`` frames in which the first frame's polyps are found again."""
         if not labels.any():
             return
@@ -57,11 +57,11 @@ class Tracker:
         view = field_of_view(first).joined(bounding_box(labels))
         detection, tracks = self._detect(first), {}
         for label, box, _ in each_polyp(labels):
-            part = zoomed(box, shape)
+            part = context_box(box, shape)
             mask = (labels[part.slices] == label) * np.uint8(255)
-            drawn = squash(mask, Box(0, 0, *part.shape), SIDE) > 127
-            opinion, _ = self._opinion(first, detection, part, drawn)
-            tracks[label] = _Track(Heat(depth(drawn), part), opinion, 1)
+            drawn = crop_resize(mask, Box(0, 0, *part.shape), SIDE) > 127
+            network_logits, _ = self._network_logits(first, detection, part, drawn)
+            tracks[label] = _Track(LogitMap(signed_distance(drawn), part), network_logits, 1)
         before, missed = texture(first, view), 0
         for index, frame in later:
             if frame.shape != first.shape or missed > _PATIENCE:
@@ -77,41 +77,50 @@ class Tracker:
             if found:
                 tracks, before = found, picture
                 outlines = {label: track.outline for label, track in found.items()}
-                yield index, Sighting(shape, outlines, min(t.confidence for t in found.values()))
+                yield (
+                    index,
+                    TrackedFrame(shape, outlines, min(t.confidence for t in found.values())),
+                )
 
-    def _opinion(
+    def _network_logits(
         self, frame: np.ndarray, detection: Detection, part: Box, guess: np.ndarray
-    ) -> tuple[Heat, float]:
+    ) -> tuple[LogitMap, float]:
         """What the networks make of a guess over ``part``, and the logit that it is a polyp."""
         points = grid(part)
         refined, presence = self._refiner.look(frame, part, guess)
-        seen = detection.heat.at(points)
+        seen = detection.logit_map.at(points)
         share = _MODEL_SHARE * detection.confidence * (seen[guess] > 0).any()
-        return Heat(share * seen + (1 - share) * refined.at(points), part), presence
+        return LogitMap(share * seen + (1 - share) * refined.at(points), part), presence
 
     def _find(
         self, frame: np.ndarray, detection: Detection, last: _Track, motion: Motion
     ) -> _Track | None:
         shape, view = (frame.shape[0], frame.shape[1]), motion.view
-        carried = Heat(last.outline.at(motion.origins(grid(view))), view)
+        carried = LogitMap(last.outline.at(motion.origins(grid(view))), view)
         near = ndimage.binary_dilation(carried.logits > 0, iterations=5)
         trust = float(np.interp(motion.likeness(near) if near.any() else 0, _TRUSTED, [0, 1]))
         guesses = [carried]
         if trust < 0.5 and detection.confidence > _SURE:
-            guesses.insert(0, _likest(detection.heat.over(view), last.outline.over(view), carried))
+            guesses.insert(
+                0, _likest(detection.logit_map.over(view), last.outline.over(view), carried)
+            )
         for guess in guesses:
             if (cells := bounding_box(guess.logits > 0)) is None:
                 continue
-            part = zoomed(Box(*np.multiply(cells, view.shape * 2) / SIDE + view[:2] * 2), shape)
+            part = context_box(
+                Box(*np.multiply(cells, view.shape * 2) / SIDE + view[:2] * 2), shape
+            )
             points = grid(part)
             prior, origins = guess.at(points) > 0, motion.origins(points)
-            opinion, presence = self._opinion(frame, detection, part, prior)
+            network_logits, presence = self._network_logits(frame, detection, part, prior)
             is_seen = presence > 0 and detection.confidence > _FAINT
             if guess is carried and trust < 0.5 and not is_seen:
                 continue
-            correction = last.outline.at(origins) - last.opinion.at(origins)
-            if (outline := _touching(opinion.logits + trust * correction, prior)).max() > 0:
-                return _Track(Heat(outline, part), opinion, max(trust, detection.confidence))
+            correction = last.outline.at(origins) - last.network_logits.at(origins)
+            if (outline := _touching(network_logits.logits + trust * correction, prior)).max() > 0:
+                return _Track(
+                    LogitMap(outline, part), network_logits, max(trust, detection.confidence)
+                )
         return None
 
 
@@ -121,7 +130,7 @@ def _touching(logits: np.ndarray, mask: np.ndarray) -> np.ndarray:
     return np.where(np.isin(parts, parts[mask]), logits, -np.abs(logits))
 
 
-def _likest(seen: Heat, last: Heat, carried: Heat) -> Heat:
+def _likest(seen: LogitMap, last: LogitMap, carried: LogitMap) -> LogitMap:
     """Of the polyps that the model sees, the nearest in place and size. All are over one view."""
     parts, count = ndimage.label(seen.logits > 0)
     old = last.logits > 0
@@ -131,4 +140,4 @@ def _likest(seen: Heat, last: Heat, carried: Heat) -> Heat:
     centres = np.array(ndimage.center_of_mass(parts > 0, parts, range(1, count + 1)))
     growth = np.bincount(parts.ravel())[1:] / old.sum()
     cost = 3 * np.hypot(*(centres - place).T) / SIDE + np.abs(np.log(growth)) / 2
-    return Heat(_touching(seen.logits, parts == cost.argmin() + 1), seen.view)
+    return LogitMap(_touching(seen.logits, parts == cost.argmin() + 1), seen.view)

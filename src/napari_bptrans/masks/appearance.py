@@ -6,15 +6,15 @@ import numpy as np
 
 from napari_bptrans.masks.box import Box
 
-SKETCH_BYTES = 64
+DESCRIPTOR_BYTES = 64
 _NEAR_COPY = 0.95
 
 
 class Appearance(NamedTuple):
     """A frame as 8 x 8 grey pixels, and how much detail it shows, from 0 for a blank to 1."""
 
-    sketch: bytes
-    clarity: float
+    descriptor: bytes
+    sharpness: float
 
 
 def _grey(frame: np.ndarray, view: Box) -> np.ndarray:
@@ -28,14 +28,16 @@ def _grey(frame: np.ndarray, view: Box) -> np.ndarray:
 
 def describe(frame: np.ndarray, view: Box) -> Appearance:
     grey = _grey(frame, view)
-    sketch = grey.reshape(8, 16, 8, 16).mean((1, 3)).astype(np.uint8)
+    descriptor = grey.reshape(8, 16, 8, 16).mean((1, 3)).astype(np.uint8)
     bends = np.abs(np.diff(grey, 2, axis=0)).mean() + np.abs(np.diff(grey, 2, axis=1)).mean()
-    return Appearance(sketch.tobytes(), float(min(bends / 6, 1)))
+    return Appearance(descriptor.tobytes(), float(min(bends / 6, 1)))
 
 
-def directions(sketches: list[bytes]) -> np.ndarray:
+def directions(descriptors: list[bytes]) -> np.ndarray:
     """Sketches as N x 64 unit vectors, whose dot products are their correlations."""
-    vectors = np.frombuffer(b"".join(sketches), np.uint8).reshape(-1, SKETCH_BYTES).astype("f4")
+    vectors = (
+        np.frombuffer(b"".join(descriptors), np.uint8).reshape(-1, DESCRIPTOR_BYTES).astype("f4")
+    )
     vectors -= vectors.mean(axis=1, keepdims=True)
     return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-6)
 

@@ -18,7 +18,7 @@ _LIMIT = 6
 
 
 @dataclass(frozen=True)
-class Heat:
+class LogitMap:
     """``logits`` (h x w) cover the ``view`` of a frame; outside it there is no polyp."""
 
     logits: np.ndarray
@@ -57,8 +57,8 @@ class Heat:
         inside = (np.abs(shares - 0.5) <= 0.5).all(0)
         return np.where(inside, found, -_LIMIT).clip(-_LIMIT, _LIMIT)
 
-    def over(self, part: Box) -> "Heat":
-        return Heat(self.at(grid(part)), part)
+    def over(self, part: Box) -> "LogitMap":
+        return LogitMap(self.at(grid(part)), part)
 
     def expected_dice(self) -> float:
         """The Dice that the mask would score if each cell's probability were true."""
@@ -91,14 +91,14 @@ def grid(part: Box, side: int = 96) -> np.ndarray:
     return np.array(part[:2])[:, None, None] + shares * np.array(part.shape)[:, None, None]
 
 
-def blended(first: Heat, second: Heat, share: float) -> Heat:
+def blended(first: LogitMap, second: LogitMap, share: float) -> LogitMap:
     """An outline between two, ``share`` of the way to the second."""
     part = first.view.joined(second.view)
-    a, b = (depth(heat.over(part).logits > 0) for heat in (first, second))
-    return Heat(a + share * (b - a), part)
+    a, b = (signed_distance(logit_map.over(part).logits > 0) for logit_map in (first, second))
+    return LogitMap(a + share * (b - a), part)
 
 
-def depth(mask: np.ndarray) -> np.ndarray:
+def signed_distance(mask: np.ndarray) -> np.ndarray:
     """A binary mask as logits: the signed distance into it, in cells."""
     if mask.all() or not mask.any():
         return np.where(mask, _LIMIT, -_LIMIT).astype(np.float32)

@@ -7,14 +7,14 @@ from scipy import ndimage
 from skimage.registration import optical_flow_ilk
 
 from napari_bptrans.masks.box import Box
-from napari_bptrans.masks.view import squash
+from napari_bptrans.masks.view import crop_resize
 
 SIDE = 96
 
 
 def texture(frame: np.ndarray, view: Box) -> np.ndarray:
     """A small picture of local contrast. The light travels with the camera, so it is left out."""
-    grey = np.log(squash(frame, view, SIDE).mean(2, dtype=np.float32) + 20)
+    grey = np.log(crop_resize(frame, view, SIDE).mean(2, dtype=np.float32) + 20)
     return (grey - ndimage.gaussian_filter(grey, SIDE / 12)).clip(-0.3, 0.3)
 
 

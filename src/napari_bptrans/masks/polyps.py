@@ -11,7 +11,7 @@ MAX_LABEL = 255
 SPECK_PIXELS = 20  # A smaller part of a mask is a stray pixel or compression noise, and no polyp.
 
 
-def number_polyps(mask: np.ndarray) -> np.ndarray:
+def label_components(mask: np.ndarray) -> np.ndarray:
     """A uint8 label for each connected part, the largest first. Any past 255 share the last."""
     labels = np.zeros(mask.shape, np.uint8)
     if (box := bounding_box(mask)) is None:

@@ -47,7 +47,7 @@ def prompt_planes(
     return planes
 
 
-def zoomed(around: Box, shape: tuple[int, int], margin: float = 1.5) -> Box:
+def context_box(around: Box, shape: tuple[int, int], margin: float = 1.5) -> Box:
     """The part of a frame to refine in: a polyp with its surroundings, and roughly square."""
     sides = np.maximum(np.multiply(around.shape, margin), 0.6 * margin * max(around.shape))
     sides = np.minimum(np.maximum(sides, max(min(shape) / 6, 16)), shape)

@@ -57,7 +57,7 @@ def view_of(frame: np.ndarray, *, crop: bool) -> Box:
     return field_of_view(frame) if crop else Box(0, 0, *frame.shape[:2])
 
 
-def squash(frame: np.ndarray, view: Box, size: int) -> np.ndarray:
+def crop_resize(frame: np.ndarray, view: Box, size: int) -> np.ndarray:
     """The view as a size x size image. Training and inference both resize with this filter."""
     if view.shape == (size, size):
         return frame[view.slices]

@@ -19,7 +19,7 @@ def launch(path: Path | None, project: Path | None) -> None:
         raise SourceError(f"{path} does not exist. Check the path.")
     viewer = napari.Viewer(title="BP-Trans")
     _make_room(viewer)
-    furnish(viewer, path, project)
+    dock_panels(viewer, path, project)
     napari.run()
 
 
@@ -29,7 +29,7 @@ def _make_room(viewer: napari.Viewer) -> None:
         viewer.window.set_geometry(*screen.availableGeometry().adjusted(8, 40, -8, -8).getRect())
 
 
-def furnish(viewer: napari.Viewer, path: Path | None, project: Path | None) -> None:
+def dock_panels(viewer: napari.Viewer, path: Path | None, project: Path | None) -> None:
     """Dock the panels and open ``path``; with nothing to open, segment the sample clip."""
     docked = {name: viewer.window.add_plugin_dock_widget("napari-bptrans", name) for name in PANELS}
     has_work = project_folder(path) if path else project

@@ -14,7 +14,7 @@ from napari_bptrans.progress import Job, Progress
 from napari_bptrans.project.store import project_folder
 from napari_bptrans.sources.files import find_inputs, folder_title, is_data
 from napari_bptrans.sources.joined import Joined
-from napari_bptrans.sources.opening import open_file, opening
+from napari_bptrans.sources.opening import open_file, open_job
 
 LayerData = tuple[Any, ...]
 
@@ -49,7 +49,7 @@ def _stack(paths: list[Path]) -> Job[tuple[FrameStack, list[str]]]:
     for done, item in enumerate(found):
         yield Progress("Reading files", done, len(found))
         try:
-            with (yield from opening(item.path)) as frames:
+            with (yield from open_job(item.path)) as frames:
                 shapes.append(frames.frame_shape())
                 counts.append(len(frames))
                 inputs.append(item)

@@ -30,6 +30,6 @@ def write_masks(path: str, data: Any, meta: dict[str, Any]) -> list[str]:
     if kind in (Format.PNG, Format.TIFF):
         out = out.with_suffix("")
     data.editor.save()
-    reel = data.editor.reel
+    stack = data.editor.stack
     settings = ExportSettings(kind, overwrite=out.is_file())  # napari's dialog has asked.
-    return [wait_for(export(reel.project, out, settings, reel.sources)).path]
+    return [wait_for(export(stack.project, out, settings, stack.sources)).path]

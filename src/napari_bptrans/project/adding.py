@@ -6,12 +6,12 @@ from pathlib import Path
 
 from napari_bptrans.errors import SourceError
 from napari_bptrans.progress import Job, Progress
-from napari_bptrans.project.records import Source
-from napari_bptrans.project.store import Project
+from napari_bptrans.project.records import SourceRecord
+from napari_bptrans.project.store import ProjectStore
 from napari_bptrans.sources.arrays import ArrayFrames
 from napari_bptrans.sources.files import Input, find_inputs, fingerprint
 from napari_bptrans.sources.frames import Frames
-from napari_bptrans.sources.opening import opening
+from napari_bptrans.sources.opening import open_job
 
 _BATCH = 128  # Files for each transaction.
 
@@ -28,7 +28,7 @@ class Added:
         return list(dict.fromkeys(self.ids.values()))
 
 
-def add_paths(project: Project, paths: Iterable[Path]) -> Job[Added]:
+def add_paths(project: ProjectStore, paths: Iterable[Path]) -> Job[Added]:
     """Add videos, images and folders of them. A bad one is reported and passed over."""
     inputs, failures = [], []
     for path in paths:
@@ -42,10 +42,10 @@ def add_paths(project: Project, paths: Iterable[Path]) -> Job[Added]:
     return added
 
 
-def add_inputs(project: Project, inputs: Sequence[Input]) -> Job[Added]:
+def add_inputs(project: ProjectStore, inputs: Sequence[Input]) -> Job[Added]:
     added = Added()
     for start in range(0, len(inputs), _BATCH):
-        drafts: dict[Path, Source] = {}
+        drafts: dict[Path, SourceRecord] = {}
         for done, item in enumerate(inputs[start : start + _BATCH], start):
             yield Progress("Reading files", done, len(inputs))
             try:
@@ -59,7 +59,7 @@ def add_inputs(project: Project, inputs: Sequence[Input]) -> Job[Added]:
     return added
 
 
-def _identify(project: Project, item: Input) -> Job[Source]:
+def _identify(project: ProjectStore, item: Input) -> Job[SourceRecord]:
     """The source that a file is, or a draft of it with id 0."""
     path = item.path.resolve()
     if path.suffix.lower() != item.path.suffix.lower():  # A link into a store of nameless blobs.
@@ -75,22 +75,24 @@ def _identify(project: Project, item: Input) -> Job[Source]:
     if lost := [twin for twin in twins if twin.path and not twin.path.exists()]:
         moved = min(lost, key=lambda twin: Path(twin.name).name != path.name)
         return project.sources.move(moved, path)
-    with (yield from opening(path)) as frames:
+    with (yield from open_job(path)) as frames:
         return _draft(frames, path, item.name, item.collection, content)
 
 
-def add_array(project: Project, frames: ArrayFrames) -> Source:
+def add_array(project: ProjectStore, frames: ArrayFrames) -> SourceRecord:
     """An array is known by its content, so work on it is found again under any name."""
     content, name = frames.fingerprint(), str(frames.path)
     known = project.sources.with_fingerprint(content)
     source = known[0] if known else project.sources.add(_draft(frames, None, name, name, content))
-    project.sources.lend(source, frames)
+    project.sources.register_array(source, frames)
     return source
 
 
-def _draft(frames: Frames, path: Path | None, name: str, collection: str, content: str) -> Source:
+def _draft(
+    frames: Frames, path: Path | None, name: str, collection: str, content: str
+) -> SourceRecord:
     height, width = frames.frame_shape()
-    return Source(
+    return SourceRecord(
         id=0,
         path=path,
         name=name,

@@ -5,10 +5,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from napari_bptrans.masks.appearance import SKETCH_BYTES
+from napari_bptrans.masks.appearance import DESCRIPTOR_BYTES
 from napari_bptrans.masks.codec import has_polyp
 from napari_bptrans.project.database import Database
-from napari_bptrans.project.records import TEACHING, Key, Prediction, Record, Review, State
+from napari_bptrans.project.records import (
+    CONFIRMED,
+    FrameId,
+    FrameRecord,
+    Prediction,
+    ReviewRecord,
+    State,
+)
 
 _PAGE = 256
 _END = 2**62
@@ -19,19 +26,19 @@ _POLYP = f"({_STATE} != {State.UNUSABLE:d} AND coalesce(review_polyp, model_poly
 
 # What is known of a frame without its masks. ``detected`` is the model's answer, and ``polyp``
 # the one in force. ``linked`` is false until its labels have been matched to the frames before.
-GLANCE = np.dtype(
+FRAME_STATUS = np.dtype(
     [
         *((name, "i8") for name in ("source", "frame")),
         ("state", "u1"),
         *((name, "?") for name in ("polyp", "detected", "linked")),
-        *((name, "f4") for name in ("confidence", "doubt", "clarity")),
+        *((name, "f4") for name in ("confidence", "expected_error", "sharpness")),
     ]
 )
-_GLANCE = f"""source, frame, {_STATE}, {_POLYP}, coalesce(model_polyp, 0), coalesce(linked, 1),
+_FRAME_STATUS = f"""source, frame, {_STATE}, {_POLYP}, coalesce(model_polyp, 0), coalesce(linked, 1),
     coalesce(confidence, 0), coalesce(doubt, 0), coalesce(clarity, 0)"""
 
 
-class Tally(NamedTuple):
+class SourceCounts(NamedTuple):
     """A clip, or a collection of stills, with its frames counted by state."""
 
     name: str
@@ -53,9 +60,11 @@ def _upsert(columns: str) -> str:
         ON CONFLICT (source, frame) DO UPDATE SET ({columns}) = ({excluded})"""
 
 
-def _record(row: Any) -> Record:
+def _record(row: Any) -> FrameRecord:
     prediction = None if row[2] is None else Prediction(*row[2:9])
-    return Record(Key(*row[:2]), prediction, Review(State(row[9]), *row[10:]) if row[9] else None)
+    return FrameRecord(
+        FrameId(*row[:2]), prediction, ReviewRecord(State(row[9]), *row[10:]) if row[9] else None
+    )
 
 
 class FrameTable:
@@ -67,7 +76,7 @@ class FrameTable:
     def stamp(self) -> int:
         return self._database.value("SELECT max(stamp) FROM frames") or 0
 
-    def save_predictions(self, predictions: Mapping[Key, Prediction]) -> None:
+    def save_predictions(self, predictions: Mapping[FrameId, Prediction]) -> None:
         with self._database.writing() as connection:
             stamp = self.stamp() + 1
             connection.executemany(
@@ -75,7 +84,7 @@ class FrameTable:
                 ((*key, stamp, False, has_polyp(p.mask), *p) for key, p in predictions.items()),
             )
 
-    def save_linked(self, masks: Mapping[Key, tuple[bytes, bytes]]) -> None:
+    def save_linked(self, masks: Mapping[FrameId, tuple[bytes, bytes]]) -> None:
         """Swap each predicted mask for its relabelled form, unless another run has replaced it."""
         with self._database.writing() as connection:
             stamp = self.stamp() + 1
@@ -85,7 +94,7 @@ class FrameTable:
                 ((stamp, new, *key, old) for key, (old, new) in masks.items()),
             )
 
-    def save_reviews(self, reviews: Mapping[Key, Review | None]) -> None:
+    def save_reviews(self, reviews: Mapping[FrameId, ReviewRecord | None]) -> None:
         """None takes a review away, which shows the prediction again."""
         with self._database.writing() as connection:
             stamp = self.stamp() + 1
@@ -97,7 +106,7 @@ class FrameTable:
                 ),
             )
 
-    def add_reviews(self, reviews: Mapping[Key, Review]) -> list[Key]:
+    def add_reviews(self, reviews: Mapping[FrameId, ReviewRecord]) -> list[FrameId]:
         """Save reviews for frames with no human work. Returns those that kept a different one."""
         with self._database.writing():
             records = map(self.record, reviews)
@@ -105,10 +114,10 @@ class FrameTable:
             self.save_reviews({key: new for key, new in reviews.items() if key not in present})
         return [key for key, old in present.items() if old.mask != reviews[key].mask]
 
-    def record(self, key: Key) -> Record:
-        return next(self.records(key.source, key.frame, key.frame + 1), Record(key))
+    def record(self, key: FrameId) -> FrameRecord:
+        return next(self.records(key.source, key.frame, key.frame + 1), FrameRecord(key))
 
-    def records(self, source: int, start: int = 0, stop: int = _END) -> Iterator[Record]:
+    def records(self, source: int, start: int = 0, stop: int = _END) -> Iterator[FrameRecord]:
         """A source's stored frames in order, read a page at a time."""
         while start < stop:
             rows = self._database.query(
@@ -119,14 +128,14 @@ class FrameTable:
             yield from map(_record, rows)
             start = rows[-1][1] + 1 if len(rows) == _PAGE else stop
 
-    def glance(self, source: int) -> np.ndarray:
-        """A source's stored frames in order, as `GLANCE` rows."""
-        sql = f"SELECT {_GLANCE} FROM frames WHERE source = ? ORDER BY frame"
-        return np.array(self._database.query(sql, [source]), GLANCE)
+    def frame_status(self, source: int) -> np.ndarray:
+        """A source's stored frames in order, as `FRAME_STATUS` rows."""
+        sql = f"SELECT {_FRAME_STATUS} FROM frames WHERE source = ? ORDER BY frame"
+        return np.array(self._database.query(sql, [source]), FRAME_STATUS)
 
     def changed_since(self, stamp: int) -> np.ndarray:
-        sql = f"SELECT {_GLANCE} FROM frames WHERE stamp > ?"
-        return np.array(self._database.query(sql, [stamp]), GLANCE)
+        sql = f"SELECT {_FRAME_STATUS} FROM frames WHERE stamp > ?"
+        return np.array(self._database.query(sql, [stamp]), FRAME_STATUS)
 
     def done(self, source: int, origin: str) -> list[int]:
         """Frames that a run need not do: this model's own, and human work."""
@@ -147,21 +156,21 @@ class FrameTable:
         )
         return np.array(rows, [("source", "i8"), ("frames", "i8"), ("content", "S16")])
 
-    def sketches(self, keys: Iterable[Key]) -> list[bytes]:
+    def descriptors(self, keys: Iterable[FrameId]) -> list[bytes]:
         """A frame that was propagated to and never segmented has a blank one."""
         sql = "SELECT sketch FROM frames WHERE source = ? AND frame = ?"
-        return [self._database.value(sql, key) or bytes(SKETCH_BYTES) for key in keys]
+        return [self._database.value(sql, key) or bytes(DESCRIPTOR_BYTES) for key in keys]
 
-    def teaching(self) -> list[tuple[Key, bool]]:
+    def confirmed(self) -> list[tuple[FrameId, bool]]:
         """The corrected and accepted frames, each with whether it holds a polyp."""
         rows = self._database.query(
             """SELECT source, frame, review_polyp FROM frames
             WHERE review_state IN (?, ?) ORDER BY source, frame""",
-            TEACHING,
+            CONFIRMED,
         )
-        return [(Key(source, frame), bool(polyp)) for source, frame, polyp in rows]
+        return [(FrameId(source, frame), bool(polyp)) for source, frame, polyp in rows]
 
-    def tallies(self) -> list[Tally]:
+    def source_counts(self) -> list[SourceCounts]:
         seen = [state for state in State if state != State.UNSEEN]
         rows = self._database.query(
             f"""SELECT CASE WHEN is_still THEN collection ELSE name END,
@@ -176,7 +185,7 @@ class FrameTable:
             ORDER BY min(id)"""
         )
         return [
-            Tally(
+            SourceCounts(
                 name,
                 first,
                 bool(is_still),

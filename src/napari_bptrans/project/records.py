@@ -29,10 +29,10 @@ class State(IntEnum):
         return self.name.lower()
 
 
-TEACHING = (State.CORRECTED, State.ACCEPTED)  # The only frames that training reads.
+CONFIRMED = (State.CORRECTED, State.ACCEPTED)  # The only frames that training reads.
 
 
-class Key(NamedTuple):
+class FrameId(NamedTuple):
     """A frame of a project: its source's id, and its index in that source."""
 
     source: int
@@ -40,22 +40,22 @@ class Key(NamedTuple):
 
 
 class Prediction(NamedTuple):
-    """A model's answer for a frame. Masks and heat are encoded (`masks.codec`, `masks.heat`).
+    """A model's answer for a frame. Masks and heat are encoded (`masks.codec`, `masks.logit_map`).
 
-    ``doubt`` is the error, 1 - Dice, that the model itself expects; ``clarity`` and ``sketch``
+    ``expected_error`` is the error, 1 - Dice, that the model itself expects; ``sharpness`` and ``descriptor``
     are `masks.appearance`'s.
     """
 
     origin: str
     mask: bytes
     confidence: float
-    doubt: float
-    clarity: float
-    sketch: bytes
-    heat: bytes | None
+    expected_error: float
+    sharpness: float
+    descriptor: bytes
+    logit_map: bytes | None
 
 
-class Review(NamedTuple):
+class ReviewRecord(NamedTuple):
     """A person's answer for a frame, or one propagated from it.
 
     An accepted prediction keeps its model as ``origin``.
@@ -66,15 +66,15 @@ class Review(NamedTuple):
     mask: bytes
 
 
-class Record(NamedTuple):
+class FrameRecord(NamedTuple):
     """Both answers for a frame. A review hides the prediction, and never replaces it."""
 
-    key: Key
+    key: FrameId
     prediction: Prediction | None = None
-    review: Review | None = None
+    review: ReviewRecord | None = None
 
     @property
-    def answer(self) -> Review | Prediction | None:
+    def answer(self) -> ReviewRecord | Prediction | None:
         return self.review or self.prediction
 
     @property
@@ -95,7 +95,7 @@ class Record(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Source:
+class SourceRecord:
     """A file of a project, or an array that had none.
 
     Attributes

@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from napari_bptrans.project.database import Database
-from napari_bptrans.project.records import Source
+from napari_bptrans.project.records import SourceRecord
 from napari_bptrans.sources.files import STILL_SUFFIXES, VIDEO_SUFFIXES
 from napari_bptrans.sources.frames import Frames
 
@@ -29,17 +29,17 @@ class SourceTable:
     def __init__(self, database: Database, folder: Path) -> None:
         self._database = database
         self._folder = folder
-        self._lent: dict[int, Frames] = {}
+        self._arrays: dict[int, Frames] = {}
 
-    def _source(self, row: Any) -> Source:
+    def _source(self, row: Any) -> SourceRecord:
         number, relative, absolute, name, stem, collection, is_still, *rest = row
         path = None
         if absolute is not None:
             path = Path(os.path.normpath(self._folder / relative))
             path = path if path.exists() else Path(absolute)
-        return Source(number, path, name, stem, collection, bool(is_still), *rest)
+        return SourceRecord(number, path, name, stem, collection, bool(is_still), *rest)
 
-    def _select(self, condition: str, *parameters: object) -> list[Source]:
+    def _select(self, condition: str, *parameters: object) -> list[SourceRecord]:
         sql = f"SELECT id, relative, absolute, {_COLUMNS} FROM sources WHERE {condition}"
         return [self._source(row) for row in self._database.query(sql, parameters)]
 
@@ -50,29 +50,29 @@ class SourceTable:
         relative = Path(os.path.relpath(path, self._folder)) if same_drive else path
         return relative.as_posix(), str(path)
 
-    def __iter__(self) -> Iterator[Source]:
+    def __iter__(self) -> Iterator[SourceRecord]:
         last = 0
         while page := self._select(f"id > ? ORDER BY id LIMIT {_PAGE}", last):
             yield from page
             last = page[-1].id
 
-    def __getitem__(self, number: int) -> Source:
+    def __getitem__(self, number: int) -> SourceRecord:
         return self._select("id = ?", number)[0]
 
-    def at(self, path: Path) -> Source | None:
+    def at(self, path: Path) -> SourceRecord | None:
         """The source that a resolved path is."""
         found = self._select("relative = ? OR absolute = ?", *self._locations(path))
         return found[0] if found else None
 
-    def with_fingerprint(self, fingerprint: str) -> list[Source]:
+    def with_fingerprint(self, fingerprint: str) -> list[SourceRecord]:
         return self._select("fingerprint = ?", fingerprint)
 
-    def named(self, name: str) -> list[Source]:
+    def named(self, name: str) -> list[SourceRecord]:
         return self._select("name = ? ORDER BY id", name) or self._select(
             "stem_key = ?", _stem_key(name)
         )
 
-    def stacked_with(self, source: Source) -> list[Source]:
+    def stacked_with(self, source: SourceRecord) -> list[SourceRecord]:
         """What browses together with a source: a clip alone, or all stills of a collection."""
         if not source.is_still or source.path is None:
             return [source]
@@ -80,7 +80,7 @@ class SourceTable:
             "is_still AND absolute NOT NULL AND collection = ? ORDER BY id", source.collection
         )
 
-    def add(self, draft: Source) -> Source:
+    def add(self, draft: SourceRecord) -> SourceRecord:
         """Store a new source; it gets its id and its stem here."""
         with self._database.writing() as connection:
             if draft.path and (known := self.at(draft.path)):  # Another process was quicker.
@@ -105,7 +105,7 @@ class SourceTable:
         parent, _, last = key.rpartition("/")
         return not (last.isdigit() and self._select("stem_key = ? AND NOT is_still", parent))
 
-    def move(self, source: Source, path: Path) -> Source:
+    def move(self, source: SourceRecord, path: Path) -> SourceRecord:
         with self._database.writing() as connection:
             connection.execute(
                 "UPDATE sources SET relative = ?, absolute = ? WHERE id = ?",
@@ -113,18 +113,18 @@ class SourceTable:
             )
         return replace(source, path=path)
 
-    def lend(self, source: Source, frames: Frames) -> None:
+    def register_array(self, source: SourceRecord, frames: Frames) -> None:
         """Supply the frames of a source that has no file, for as long as the project is open."""
-        self._lent[source.id] = frames
+        self._arrays[source.id] = frames
 
-    def is_at_hand(self, source: Source) -> bool:
-        return source.id in self._lent or (source.path is not None and source.path.is_file())
+    def is_available(self, source: SourceRecord) -> bool:
+        return source.id in self._arrays or (source.path is not None and source.path.is_file())
 
-    def open(self, source: Source) -> Frames:
-        return self._lent.get(source.id) or source.open()
+    def open(self, source: SourceRecord) -> Frames:
+        return self._arrays.get(source.id) or source.open()
 
 
-def _stems(source: Source) -> Iterator[str]:
+def _stems(source: SourceRecord) -> Iterator[str]:
     """Export names, the plainest first."""
     name = PurePosixPath(source.name)
     if source.path is None:  # A layer's name can be anything.

@@ -3,14 +3,14 @@
 from typing import Any
 
 from napari_bptrans.project.records import State
-from napari_bptrans.project.store import Project
+from napari_bptrans.project.store import ProjectStore
 
 _PROBLEMS_LISTED = 50
 
 
-def project_status(project: Project) -> dict[str, Any]:
+def project_status(project: ProjectStore) -> dict[str, Any]:
     """Counts for the project and for each clip or folder of stills. No file is opened."""
-    tallies = project.frames.tallies()
+    source_counts = project.frames.source_counts()
     count = 0
     problems: list[str] = []
     for source in project.sources:
@@ -27,18 +27,20 @@ def project_status(project: Project) -> dict[str, Any]:
         "project": str(project.folder),
         "active_model": project.models.active,
         "files": count,
-        "frames": sum(tally.frames for tally in tallies),
-        "with_polyp": sum(tally.with_polyp for tally in tallies),
-        "states": {str(state): sum(tally.states[state] for tally in tallies) for state in State},
+        "frames": sum(counts.frames for counts in source_counts),
+        "with_polyp": sum(counts.with_polyp for counts in source_counts),
+        "states": {
+            str(state): sum(counts.states[state] for counts in source_counts) for state in State
+        },
         "sources": [
             {
-                "name": tally.name,
-                "kind": "stills" if tally.is_still else "clip",
-                "frames": tally.frames,
-                "with_polyp": tally.with_polyp,
-                "states": {str(state): count for state, count in tally.states.items()},
+                "name": counts.name,
+                "kind": "stills" if counts.is_still else "clip",
+                "frames": counts.frames,
+                "with_polyp": counts.with_polyp,
+                "states": {str(state): count for state, count in counts.states.items()},
             }
-            for tally in tallies
+            for counts in source_counts
         ],
         "problems": problems,
     }

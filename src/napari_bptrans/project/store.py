@@ -9,7 +9,7 @@ from napari_bptrans.errors import ProjectError
 from napari_bptrans.project.database import Database
 from napari_bptrans.project.frame_table import FrameTable
 from napari_bptrans.project.model_table import ModelTable
-from napari_bptrans.project.records import Key
+from napari_bptrans.project.records import FrameId
 from napari_bptrans.project.source_table import SourceTable
 
 FILE_NAME = "bptrans.sqlite"
@@ -21,7 +21,7 @@ def project_folder(path: Path) -> Path | None:
     return folder if (folder / FILE_NAME).is_file() else None
 
 
-class Project:
+class ProjectStore:
     """An open project. Threads may share it, and processes on one machine may each open it."""
 
     def __init__(self, path: Path, *, create: bool = False) -> None:
@@ -47,12 +47,12 @@ class Project:
         return self._database.writing()
 
     @property
-    def position(self) -> Key | None:
+    def position(self) -> FrameId | None:
         """The frame that was last on screen."""
         stored = self._database.setting("position")
-        return Key(*json.loads(stored)) if stored else None
+        return FrameId(*json.loads(stored)) if stored else None
 
-    def remember_position(self, key: Key) -> None:
+    def remember_position(self, key: FrameId) -> None:
         self._database.set_setting("position", json.dumps(key))
 
     def close(self) -> None:

@@ -1,4 +1,4 @@
-"""A person's edits to a reel: strokes and marks, with one undo history, saved with retries."""
+"""A person's edits to a stack: strokes and marks, with one undo history, saved with retries."""
 
 import threading
 from collections import deque
@@ -9,13 +9,15 @@ from enum import Enum
 import numpy as np
 
 from napari_bptrans.masks.codec import decode_crop, empty_mask, encode_mask
-from napari_bptrans.project.records import BY_HAND, Record, Review, State
-from napari_bptrans.review.source_stack import Reel
+from napari_bptrans.project.records import BY_HAND, FrameRecord, ReviewRecord, State
+from napari_bptrans.review.source_stack import SourceStack
 
 _HISTORY = 100
 _CACHED = 4
 
-Step = dict[int, tuple[Review | None, Review | None]]  # Each frame's review before and after.
+Step = dict[
+    int, tuple[ReviewRecord | None, ReviewRecord | None]
+]  # Each frame's review before and after.
 
 
 class Mark(Enum):
@@ -34,13 +36,13 @@ class Editor:
     is never taken for a correction.
     """
 
-    def __init__(self, reel: Reel) -> None:
-        self.reel = reel
+    def __init__(self, stack: SourceStack) -> None:
+        self.stack = stack
         self._lock = threading.RLock()  # napari may slice on a thread of its own.
-        self._shown: dict[int, tuple[Record, np.ndarray]] = {}
-        self._stroke: dict[int, tuple[Record, np.ndarray]] = {}  # Before, and the canvas.
+        self._shown: dict[int, tuple[FrameRecord, np.ndarray]] = {}
+        self._stroke: dict[int, tuple[FrameRecord, np.ndarray]] = {}  # Before, and the canvas.
         self._painted: set[int] = set()
-        self._unsaved: dict[int, Review | None] = {}
+        self._unsaved: dict[int, ReviewRecord | None] = {}
         self._past: deque[Step] = deque(maxlen=_HISTORY)
         self._future: list[Step] = []
 
@@ -48,27 +50,27 @@ class Editor:
     def has_unsaved(self) -> bool:
         return bool(self._unsaved or self._painted)
 
-    def record(self, index: int) -> Record:
+    def record(self, index: int) -> FrameRecord:
         with self._lock:
             self._settle()
             return self._overlaid(index, self._load(index)[0])
 
     def labels(self, index: int) -> np.ndarray:
-        """A frame's mask, at the reel's size. Change it only inside `painting`."""
+        """A frame's mask, at the stack's size. Change it only inside `painting`."""
         with self._lock:
             return (self._stroke.get(index) or self._load(index))[1]
 
-    def _overlaid(self, index: int, record: Record) -> Record:
+    def _overlaid(self, index: int, record: FrameRecord) -> FrameRecord:
         return record._replace(review=self._unsaved.get(index, record.review))
 
-    def _fetch(self, index: int) -> Record:
-        return self._overlaid(index, self.reel.project.frames.record(self.reel.key(index)))
+    def _fetch(self, index: int) -> FrameRecord:
+        return self._overlaid(index, self.stack.project.frames.record(self.stack.key(index)))
 
-    def _load(self, index: int) -> tuple[Record, np.ndarray]:
+    def _load(self, index: int) -> tuple[FrameRecord, np.ndarray]:
         entry = self._shown.pop(index, None)
         if entry is None:
             record = self._fetch(index)
-            entry = record, np.zeros(self.reel.shape, np.uint8)
+            entry = record, np.zeros(self.stack.shape, np.uint8)
             if record.answer:
                 _, box, crop = decode_crop(record.answer.mask)
                 entry[1][box.slices] = crop
@@ -80,7 +82,7 @@ class Editor:
     def refresh(self) -> list[int]:
         """Follow the store. Returns the indices that changed there."""
         with self._lock:
-            changed = self.reel.refresh()
+            changed = self.stack.refresh()
             for index in self._shown.keys() & changed:
                 del self._shown[index]
             return changed
@@ -95,22 +97,22 @@ class Editor:
             self._painted.add(index)
             yield self._stroke[index][1]
 
-    def _painted_review(self, index: int) -> Review | None:
+    def _painted_review(self, index: int) -> ReviewRecord | None:
         before, canvas = self._stroke[index]
-        source = self.reel.source(index)
+        source = self.stack.source(index)
         mask = encode_mask(canvas[: source.height, : source.width])
         unchanged = mask == (before.answer.mask if before.answer else self._empty(index))
-        return before.review if unchanged else Review(State.CORRECTED, BY_HAND, mask)
+        return before.review if unchanged else ReviewRecord(State.CORRECTED, BY_HAND, mask)
 
     def _empty(self, index: int) -> bytes:
-        source = self.reel.source(index)
+        source = self.stack.source(index)
         return empty_mask(source.height, source.width)
 
     def _settle(self) -> None:
         self._put({index: self._painted_review(index) for index in self._painted})
         self._painted.clear()
 
-    def _put(self, reviews: dict[int, Review | None]) -> None:
+    def _put(self, reviews: dict[int, ReviewRecord | None]) -> None:
         self._unsaved |= reviews
         for index in self._shown.keys() & reviews.keys():
             del self._shown[index]
@@ -139,7 +141,7 @@ class Editor:
         with self._lock:
             self.end_stroke()
             step = {}
-            for index, stored in zip(indices, self.reel.records(indices), strict=True):
+            for index, stored in zip(indices, self.stack.records(indices), strict=True):
                 # What was seen is what is accepted, even if a run has just replaced it.
                 record = self._shown[index][0] if index in self._shown else stored
                 record = self._overlaid(index, record)
@@ -157,7 +159,7 @@ class Editor:
             for index, mask in masks.items():
                 record = self._fetch(index)
                 if not record.is_human:
-                    step[index] = record.review, Review(State.PROPAGATED, origin, mask)
+                    step[index] = record.review, ReviewRecord(State.PROPAGATED, origin, mask)
             return self._apply(step)
 
     def _apply(self, step: Step) -> list[int]:
@@ -165,13 +167,13 @@ class Editor:
         self._put({index: step[index][1] for index in changed})
         return changed
 
-    def _marked(self, mark: Mark, index: int, record: Record) -> Review | None:
+    def _marked(self, mark: Mark, index: int, record: FrameRecord) -> ReviewRecord | None:
         if mark is Mark.PREDICTION:
             return None
         state = State.UNUSABLE if mark is Mark.UNUSABLE else State.ACCEPTED
         if mark is Mark.NO_POLYP or record.answer is None:
-            return Review(state, BY_HAND, self._empty(index))
-        return Review(state, record.answer.origin, record.answer.mask)
+            return ReviewRecord(state, BY_HAND, self._empty(index))
+        return ReviewRecord(state, record.answer.origin, record.answer.mask)
 
     def undo(self) -> list[int]:
         with self._lock:
@@ -196,6 +198,6 @@ class Editor:
         with self._lock:
             self._settle()
             if self._unsaved:
-                reviews = {self.reel.key(index): review for index, review in self._unsaved.items()}
-                self.reel.project.frames.save_reviews(reviews)
+                reviews = {self.stack.key(index): review for index, review in self._unsaved.items()}
+                self.stack.project.frames.save_reviews(reviews)
                 self._unsaved.clear()

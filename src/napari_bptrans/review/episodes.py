@@ -25,19 +25,22 @@ class Episode(NamedTuple):
         return "accepted" if self.with_polyp else "rejected"
 
 
-def find_episodes(glance: np.ndarray, places: np.ndarray | None = None) -> list[Episode]:
-    """The episodes of `GLANCE` rows in order. A rejected one stays listed, and a still is its own.
+def find_episodes(frame_status: np.ndarray, places: np.ndarray | None = None) -> list[Episode]:
+    """The episodes of `FRAME_STATUS` rows in order. A rejected one stays listed, and a still is its own.
 
     ``places`` gives each row's number in the result; the default is its frame.
     """
-    chosen = glance["detected"] | glance["polyp"]
-    rows, places = glance[chosen], (glance["frame"] if places is None else places)[chosen]
+    chosen = frame_status["detected"] | frame_status["polyp"]
+    rows, places = (
+        frame_status[chosen],
+        (frame_status["frame"] if places is None else places)[chosen],
+    )
     if not len(rows):
         return []
     starts = np.flatnonzero(
         np.r_[True, (np.diff(places) > GAP + 1) | (np.diff(rows["source"]) != 0)]
     )
-    merit = rows["polyp"] + rows["confidence"] * rows["clarity"]
+    merit = rows["polyp"] + rows["confidence"] * rows["sharpness"]
     waiting = np.add.reduceat(rows["state"] < State.CORRECTED, starts, dtype=int).tolist()
     polyps = np.add.reduceat(rows["polyp"], starts, dtype=int).tolist()
     numbers = places.tolist()

@@ -6,8 +6,8 @@ import numpy as np
 
 from napari_bptrans.masks.appearance import directions, near_copies
 from napari_bptrans.progress import Job, Progress
-from napari_bptrans.project.records import Key, State
-from napari_bptrans.project.store import Project
+from napari_bptrans.project.records import FrameId, State
+from napari_bptrans.project.store import ProjectStore
 
 _NEIGHBOURS = 3  # On each side.
 _CANDIDATES = 20  # For each place in the queue.
@@ -15,9 +15,9 @@ _AFTER_NEAR_COPY = 0.5
 _AFTER_SAME_SOURCE = 0.99
 
 
-def worth(glance: np.ndarray) -> np.ndarray:
-    """For one source's `GLANCE` rows: the error to expect, less for blur and red-out."""
-    frames, polyp = glance["frame"], glance["polyp"]
+def worth(frame_status: np.ndarray) -> np.ndarray:
+    """For one source's `FRAME_STATUS` rows: the error to expect, less for blur and red-out."""
+    frames, polyp = frame_status["frame"], frame_status["polyp"]
     first = np.searchsorted(frames, frames - _NEIGHBOURS)
     stop = np.searchsorted(frames, frames + _NEIGHBOURS, "right")
     running = np.r_[0, np.cumsum(polyp)]
@@ -25,33 +25,33 @@ def worth(glance: np.ndarray) -> np.ndarray:
     # A lone detection is probably false, and a gap among detections probably a miss.
     around = (running[stop] - running[first] - polyp) / np.maximum(others, 1)
     discord = np.where(others > 0, np.abs(polyp - around), 0)
-    error = 1 - (1 - glance["doubt"]) * (1 - 0.7 * discord)
+    error = 1 - (1 - frame_status["expected_error"]) * (1 - 0.7 * discord)
     return (
         error
-        * np.interp(glance["clarity"], [0.1, 0.3], [0.2, 1])
-        * ((glance["state"] == State.PREDICTED) | (glance["state"] == State.PROPAGATED))
+        * np.interp(frame_status["sharpness"], [0.1, 0.3], [0.2, 1])
+        * ((frame_status["state"] == State.PREDICTED) | (frame_status["state"] == State.PROPAGATED))
     )
 
 
-def review_queue(project: Project, length: int = 200) -> Job[list[Key]]:
+def review_queue(project: ProjectStore, length: int = 200) -> Job[list[FrameId]]:
     """Unreviewed frames of the whole project, the most telling first."""
     kept = length * _CANDIDATES
-    best: list[tuple[float, Key]] = []
+    best: list[tuple[float, FrameId]] = []
     for source in project.sources:
         yield Progress("Ranking frames")
-        glance = project.frames.glance(source.id)
-        if not (len(glance) and project.sources.is_at_hand(source)):
+        frame_status = project.frames.frame_status(source.id)
+        if not (len(frame_status) and project.sources.is_available(source)):
             continue
-        scores = worth(glance)
+        scores = worth(frame_status)
         for row in np.argsort(-scores)[: min(kept, np.count_nonzero(scores))]:
-            entry = float(scores[row]), Key(source.id, int(glance["frame"][row]))
+            entry = float(scores[row]), FrameId(source.id, int(frame_status["frame"][row]))
             (heapq.heappush if len(best) < kept else heapq.heappushpop)(best, entry)
     if not best:
         return []
     keys = [key for _, key in best]
     scores = np.array([score for score, _ in best])
     sources = np.array([key.source for key in keys])
-    looks = directions(project.frames.sketches(keys))
+    looks = directions(project.frames.descriptors(keys))
     queue = []
     for _ in range(min(length, len(keys))):
         chosen = int(scores.argmax())

@@ -7,28 +7,28 @@ import numpy as np
 
 from napari_bptrans.masks.codec import decode_mask
 from napari_bptrans.masks.overlay import thumbnail
-from napari_bptrans.project.frame_table import GLANCE
-from napari_bptrans.project.records import Key, Record, Source
-from napari_bptrans.project.store import Project
+from napari_bptrans.project.frame_table import FRAME_STATUS
+from napari_bptrans.project.records import FrameId, FrameRecord, SourceRecord
+from napari_bptrans.project.store import ProjectStore
 from napari_bptrans.review.episodes import Episode, find_episodes
 from napari_bptrans.sources.frames import Frames
 from napari_bptrans.sources.joined import Joined
 
 
-class Reel:
+class SourceStack:
     """Maps an *index* along the layer to a frame of the project, and follows the store.
 
     Attributes
     ----------
     glance
-        A `GLANCE` row for every index; `refresh` brings it up to date.
+        A `FRAME_STATUS` row for every index; `refresh` brings it up to date.
     stamp
-        How far `glance` has followed the store.
+        How far `frame_status` has followed the store.
     shape
         The height and width that hold every frame.
     """
 
-    def __init__(self, project: Project, sources: Sequence[Source]) -> None:
+    def __init__(self, project: ProjectStore, sources: Sequence[SourceRecord]) -> None:
         self.project = project
         self.sources = sources
         self.shape = max(s.height for s in sources), max(s.width for s in sources)
@@ -36,10 +36,10 @@ class Reel:
         self._start_of = {
             s.id: start for s, start in zip(sources, self.frames.starts, strict=False)
         }
-        self.glance = np.zeros(len(self), GLANCE)
+        self.frame_status = np.zeros(len(self), FRAME_STATUS)
         self.stamp = project.frames.stamp()
         for source in sources:
-            self._take(project.frames.glance(source.id))
+            self._take(project.frames.frame_status(source.id))
 
     def __len__(self) -> int:
         return len(self.frames)
@@ -50,18 +50,18 @@ class Reel:
         name = Path(self.sources[0].name)
         return Joined(name, counts, lambda part: self.project.sources.open(self.sources[part]))
 
-    def source(self, index: int) -> Source:
+    def source(self, index: int) -> SourceRecord:
         return self.sources[self.frames.locate(index)[0]]
 
-    def key(self, index: int) -> Key:
+    def key(self, index: int) -> FrameId:
         part, frame = self.frames.locate(index)
-        return Key(self.sources[part].id, frame)
+        return FrameId(self.sources[part].id, frame)
 
-    def index(self, key: Key) -> int | None:
+    def index(self, key: FrameId) -> int | None:
         start = self._start_of.get(key.source)
         return None if start is None else start + key.frame
 
-    def spans(self, indices: range) -> Iterator[tuple[Source, range]]:
+    def spans(self, indices: range) -> Iterator[tuple[SourceRecord, range]]:
         """Each source that a run of indices touches, with its own frames in that run."""
         first, last = (self.frames.locate(index)[0] for index in (indices[0], indices[-1]))
         for source in self.sources[first : last + 1]:
@@ -71,7 +71,7 @@ class Reel:
                 range(max(indices.start - start, 0), min(indices.stop - start, source.frames)),
             )
 
-    def records(self, indices: range) -> Iterator[Record]:
+    def records(self, indices: range) -> Iterator[FrameRecord]:
         """One for every index, unseen frames too."""
         for source, frames in self.spans(indices):
             found = self.project.frames.records(source.id, frames.start, frames.stop)
@@ -81,10 +81,10 @@ class Reel:
                     yield stored
                     stored = next(found, None)
                 else:
-                    yield Record(Key(source.id, frame))
+                    yield FrameRecord(FrameId(source.id, frame))
 
     def episodes(self) -> list[Episode]:
-        return find_episodes(self.glance, np.arange(len(self)))
+        return find_episodes(self.frame_status, np.arange(len(self)))
 
     def title(self, episode: Episode) -> str:
         source, (_, first) = self.source(episode.first), self.key(episode.first)
@@ -113,5 +113,5 @@ class Reel:
     def _take(self, rows: np.ndarray) -> list[int]:
         starts = np.array([self._start_of.get(s, -1) for s in rows["source"].tolist()], int)
         indices = (starts + rows["frame"])[starts >= 0]
-        self.glance[indices] = rows[starts >= 0]
+        self.frame_status[indices] = rows[starts >= 0]
         return indices.tolist()

@@ -1,4 +1,4 @@
-"""A reel's states and confidence as a picture, the same in the panel and in the report."""
+"""A stack's states and confidence as a picture, the same in the panel and in the report."""
 
 import numpy as np
 
@@ -19,13 +19,17 @@ _NO_POLYP = (128, 128, 128, 170)
 _PRECEDENCE = np.array([3, 4, 4, 5, 1, 2])
 
 
-def timeline(glance: np.ndarray, width: int, height: int) -> np.ndarray:
+def timeline(frame_status: np.ndarray, width: int, height: int) -> np.ndarray:
     """RGBA: confidence as bars, orange where there is a mask, above a band of the states."""
-    starts = np.arange(width) * len(glance) // width
-    sure = np.where(glance["polyp"] & (glance["state"] >= State.CORRECTED), 1, glance["confidence"])
+    starts = np.arange(width) * len(frame_status) // width
+    sure = np.where(
+        frame_status["polyp"] & (frame_status["state"] >= State.CORRECTED),
+        1,
+        frame_status["confidence"],
+    )
     bars = np.maximum.reduceat(sure, starts)
-    polyp = np.maximum.reduceat(glance["polyp"], starts)
-    ranked = _PRECEDENCE[glance["state"]] * len(State) + glance["state"]
+    polyp = np.maximum.reduceat(frame_status["polyp"], starts)
+    ranked = _PRECEDENCE[frame_status["state"]] * len(State) + frame_status["state"]
     states = np.maximum.reduceat(ranked, starts) % len(State)
     band = height // 4
     above = height - band - 1

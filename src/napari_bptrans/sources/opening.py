@@ -35,10 +35,10 @@ def open_frames(path: str | Path) -> Frames:
 
 
 def open_file(path: Path) -> Frames:
-    return finish(opening(path))
+    return finish(open_job(path))
 
 
-def opening(path: Path) -> Job[Frames]:
+def open_job(path: Path) -> Job[Frames]:
     """Open one file, reporting on a video's index if that has yet to be made."""
     if not path.is_file():
         raise SourceError(f"{path} does not exist. Check the path.")

@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Team:
+class World:
     """This process's device and place. Only the leader writes anything."""
 
     device: str
@@ -23,10 +23,10 @@ class Team:
     size: int = 1
 
     @property
-    def is_leader(self) -> bool:
+    def is_main(self) -> bool:
         return self.rank == 0
 
-    def agree(self, value: T) -> T:
+    def broadcast(self, value: T) -> T:
         """The leader's value, in every process."""
         shared = [value]
         if self.size > 1:
@@ -35,10 +35,10 @@ class Team:
 
 
 @contextmanager
-def join_team(device: str) -> Iterator[Team]:
+def join_world(device: str) -> Iterator[World]:
     device = resolve_device(device)
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
-        yield Team(device)
+        yield World(device)
         return
     on_gpu = device.startswith("cuda")
     if on_gpu:
@@ -46,6 +46,6 @@ def join_team(device: str) -> Iterator[Team]:
         torch.cuda.set_device(device)
     distributed.init_process_group("nccl" if on_gpu else "gloo")
     try:
-        yield Team(device, distributed.get_rank(), distributed.get_world_size())
+        yield World(device, distributed.get_rank(), distributed.get_world_size())
     finally:
         distributed.destroy_process_group()

@@ -17,7 +17,7 @@ from napari_bptrans.errors import BPTransError, DeviceError, SettingsError, Trai
 from napari_bptrans.model.checkpoint import own_weights
 from napari_bptrans.model.network import BPTrans, normalise
 from napari_bptrans.training.data.batches import Batch, Batches
-from napari_bptrans.training.distributed import Team
+from napari_bptrans.training.distributed import World
 from napari_bptrans.training.losses import total_loss
 from napari_bptrans.training.precision import half_type, mixed_precision
 from napari_bptrans.training.settings import TrainSettings
@@ -40,22 +40,22 @@ class Trainer:
         self,
         network: BPTrans,
         settings: TrainSettings,
-        team: Team,
+        world: World,
         *,
         keep_statistics: bool = False,
     ) -> None:
-        self.network = network.to(team.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network = network.to(world.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.step = 0
         self.share_done = 0.0
         self._settings = settings
-        self._team = team
-        self._device = torch.device(team.device)
+        self._world = world
+        self._device = torch.device(world.device)
         self._frames_at_once = settings.batch_size
         self._frozen = [self._part(name).requires_grad_(False) for name in settings.frozen]
         if keep_statistics:
             self._frozen += [part for part in network.modules() if isinstance(part, nn.BatchNorm2d)]
         self._shared = None
-        if team.size > 1:
+        if world.size > 1:
             self._shared = DistributedDataParallel(network, broadcast_buffers=False)
         encoder = set(network.encoder.backbone.parameters())
         trained = [parameter for parameter in network.parameters() if parameter.requires_grad]
@@ -86,7 +86,7 @@ class Trainer:
         """
         # On a CPU, workers would only take cores from the network.
         on_gpu = self._device.type == "cuda"
-        spare_cores = (os.cpu_count() or 1) // self._team.size - 1
+        spare_cores = (os.cpu_count() or 1) // self._world.size - 1
         loader = DataLoader(
             batches,
             batch_size=None,
@@ -98,7 +98,9 @@ class Trainer:
         for batch in loader:
             if isinstance(batch, BPTransError):
                 raise batch
-            spent = self._team.agree((time.monotonic() - started) / seconds) if self.step else 0
+            spent = (
+                self._world.broadcast((time.monotonic() - started) / seconds) if self.step else 0
+            )
             self.share_done = max(self.step / len(batches), spent)
             if self.share_done >= 1:
                 return
@@ -107,7 +109,7 @@ class Trainer:
     def _learn(self, batch: Batch) -> float:
         # For stochastic depth. Torch's generator keeps only 32 bits of a seed.
         torch.manual_seed(
-            (self.step + 1_000_003 * (self._settings.seed + 1009 * self._team.rank)) % 2**32
+            (self.step + 1_000_003 * (self._settings.seed + 1009 * self._world.rank)) % 2**32
         )
         self.network.train()
         for part in self._frozen:

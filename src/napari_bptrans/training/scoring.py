@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from napari_bptrans.inference.evaluation import evaluate
-from napari_bptrans.inference.predictor import Segmenter
+from napari_bptrans.inference.predictor import Predictor
 from napari_bptrans.inference.settings import SegmenterSettings
 from napari_bptrans.inference.torch_runtime import TorchRuntime
 from napari_bptrans.masks.metrics import FrameScore
@@ -16,5 +16,5 @@ def score_network(
     network: BPTrans, device: str, examples: Sequence[Example]
 ) -> Job[list[FrameScore]]:
     settings = SegmenterSettings(device=device)
-    segmenter = Segmenter(TorchRuntime(network, device), network.config, settings, "in training")
-    return (yield from evaluate(segmenter, examples))
+    predictor = Predictor(TorchRuntime(network, device), network.config, settings, "in training")
+    return (yield from evaluate(predictor, examples))

@@ -20,9 +20,9 @@ from napari_bptrans.plugin.panels.segment_panel import SegmentPanel
 from napari_bptrans.plugin.session.workspace import Workspace
 from napari_bptrans.project.adding import add_array
 from napari_bptrans.project.records import State
-from napari_bptrans.project.store import Project
+from napari_bptrans.project.store import ProjectStore
 from napari_bptrans.review.editor import Editor
-from napari_bptrans.review.source_stack import Reel
+from napari_bptrans.review.source_stack import SourceStack
 from napari_bptrans.sources.arrays import ArrayFrames
 
 VIDEO, MASKS = map(np.array, zip(*map(synthetic, (20, 52, 30, 54, 24)), strict=True))
@@ -171,9 +171,14 @@ def test_frames_index_as_numpy_does(index):
 @given(st.lists(st.tuples(indices, st.integers(0, 255)), max_size=4), indices)
 def test_masks_index_as_numpy_does(writes, index):
     expected = np.zeros(SHAPE, np.uint8)
-    with tempfile.TemporaryDirectory() as folder, Project(Path(folder), create=True) as project:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        ProjectStore(Path(folder), create=True) as project,
+    ):
         source = add_array(project, ArrayFrames("a", expected.copy(), rgb=False))
-        stack = MaskStack(Editor(Reel(project, [source])), has_time=True, on_write=lambda: None)
+        stack = MaskStack(
+            Editor(SourceStack(project, [source])), has_time=True, on_write=lambda: None
+        )
         for where, value in writes:
             stack[where] = expected[where] = value
         assert np.array_equal(stack[index], expected[index])

@@ -7,7 +7,7 @@ from qtpy.QtCore import Qt, QTimer
 from qtpy.QtWidgets import QFileDialog, QMessageBox
 
 from napari_bptrans.plugin.panels.batch_panel import BatchPanel
-from napari_bptrans.plugin.panels.fine_tune_panel import TunePanel
+from napari_bptrans.plugin.panels.fine_tune_panel import FineTunePanel
 from napari_bptrans.plugin.panels.review_panel import ReviewPanel
 from napari_bptrans.plugin.panels.segment_panel import SegmentPanel
 from napari_bptrans.plugin.widgets.tasks import wait_for
@@ -136,7 +136,7 @@ def test_handing_over_and_importing(workspace, show, run, clip, tmp_path, monkey
 
 
 def test_fine_tuning_leaves_the_panels_usable(workspace, show, run, qtbot, clip, tmp_path):
-    tune, review, segment = show(TunePanel), show(ReviewPanel), show(SegmentPanel)
+    tune, review, segment = show(FineTunePanel), show(ReviewPanel), show(SegmentPanel)
     workspace.open(clip)
     run(segment.all_button, segment.job)
     assert "no reviewed frames" in run(tune.start_button, tune.job)

@@ -26,11 +26,11 @@ from napari_bptrans.masks.metrics import FrameScore
 from napari_bptrans.model.catalogue import find_model
 from napari_bptrans.model.network import BPTrans
 from napari_bptrans.progress import finish
-from napari_bptrans.project.records import Key, State
+from napari_bptrans.project.records import FrameId, State
 from napari_bptrans.training.finetune import job as fine_tuning
 from napari_bptrans.training.finetune import reviewed_frames
 from napari_bptrans.training.finetune.holdout import APART, hold_out
-from napari_bptrans.training.finetune.presence_calibration import Silence
+from napari_bptrans.training.finetune.presence_calibration import PresenceCalibration
 from napari_bptrans.training.finetune.verdict import Outcome, judge
 from napari_bptrans.training.settings import FineTuneSettings
 
@@ -52,11 +52,13 @@ def tune(project, **settings):
 
 def split(project):
     chosen, _ = reviewed_frames.choose_frames(project)
-    return hold_out(finish(reviewed_frames.read_lessons(project, [key for key, _ in chosen])))
+    return hold_out(
+        finish(reviewed_frames.read_reviewed_frames(project, [key for key, _ in chosen]))
+    )
 
 
 def correct(project, source, frames):
-    project.frames.save_reviews({Key(source.id, frame): review(BLOB) for frame in frames})
+    project.frames.save_reviews({FrameId(source.id, frame): review(BLOB) for frame in frames})
 
 
 def test_wrong_masks_are_reported_as_worse_and_change_nothing(project, tmp_path, monkeypatch):
@@ -106,11 +108,13 @@ def test_a_model_that_is_ahead_becomes_active_and_rolls_back(project, tmp_path, 
 @pytest.mark.parametrize(("drift", "left"), [(2, 0), (-1, -1)])
 def test_a_greater_readiness_to_see_polyps_in_bare_wall_is_taken_back(drift, left):
     network = BPTrans(TINY)
-    silence = Silence(network, [reviewed_frames.Picture(noise(i), BLOB > 0) for i in range(3)])
-    before = silence.scores()
+    calibration = PresenceCalibration(
+        network, [reviewed_frames.InMemoryExample(noise(i), BLOB > 0) for i in range(3)]
+    )
+    before = calibration.scores()
     network.presence.bias.data += drift
-    silence.restore()
-    assert silence.scores() - before == pytest.approx([left] * 3, abs=1e-4)
+    calibration.restore()
+    assert calibration.scores() - before == pytest.approx([left] * 3, abs=1e-4)
 
 
 def test_cancel_leaves_no_trace(project, tmp_path):
@@ -167,12 +171,12 @@ def test_two_processes_under_torchrun_make_one_model(project, tmp_path):
 
 def test_too_little_to_learn_from_gets_a_clear_answer(project, tmp_path):
     (source,) = add(project, write_video(tmp_path / "a.mp4", [noise(i) for i in range(6)]))
-    project.frames.save_predictions({Key(1, i): prediction(BLOB) for i in range(6)})
-    project.frames.save_reviews({Key(1, 5): review(BLOB, State.UNUSABLE)})
+    project.frames.save_predictions({FrameId(1, i): prediction(BLOB) for i in range(6)})
+    project.frames.save_reviews({FrameId(1, 5): review(BLOB, State.UNUSABLE)})
     for frame, message in enumerate(["no reviewed frames", "only one", "No reviewed frame holds"]):
         with pytest.raises(BPTransError, match=message):
             tune(project)
-        project.frames.save_reviews({Key(1, frame): review(0 * BLOB, State.ACCEPTED)})
+        project.frames.save_reviews({FrameId(1, frame): review(0 * BLOB, State.ACCEPTED)})
     correct(project, source, [3])
     result = tune(project, model=str(write_tiny_model(tmp_path / "t.safetensors")), minutes=0.02)
     assert (result.frames, result.verdict.outcome, result.active) == (4, Outcome.UNDECIDED, False)

@@ -85,9 +85,9 @@ def test_a_run_goes_on_from_its_start_and_keeps_its_partner_whole(recipe, tmp_pa
         "1.safetensors",
         "2.safetensors",
     )
-    other = Segmenter.load(partner, "cpu").segment(frame := synthetic(20)[0]).heat.logits
+    other = Segmenter.load(partner, "cpu").segment(frame := synthetic(20)[0]).logit_map.logits
     partner.unlink()
-    both = Segmenter.load(trained.checkpoint, "cpu").segment(frame).heat.logits
+    both = Segmenter.load(trained.checkpoint, "cpu").segment(frame).logit_map.logits
     network = load_network(model)
     network.partner = None
     (alone,), _ = TorchRuntime(network, "cpu").infer([frame], [Box(0, 0, *frame.shape[:2])])

@@ -8,7 +8,7 @@ from napari.layers import Layer, Points, Vectors
 
 from napari_bptrans.masks.dragging import drag_outline
 from napari_bptrans.masks.key_points import key_points, outlines
-from napari_bptrans.masks.logit_map import Heat
+from napari_bptrans.masks.logit_map import LogitMap
 from napari_bptrans.project.records import State
 from napari_bptrans.review.editor import Editor
 
@@ -27,7 +27,7 @@ class Handles:
         self._index = 0
         self._shown = np.empty((0, 2))
         self._is_drawing = False
-        self._size = max(max(editor.reel.shape) / 80, 3)
+        self._size = max(max(editor.stack.shape) / 80, 3)
         self.points = Points(
             ndim=ndim,
             name="Key points",
@@ -81,11 +81,11 @@ class Handles:
         """Short dashes, as starts and steps, where a prediction's outline could lie elsewhere."""
         record = self._editor.record(index)
         starts, steps = [np.empty((0, 2))], [np.empty((0, 2))]
-        if record.state == State.PREDICTED and record.prediction and record.prediction.heat:
-            heat = Heat.decode(record.prediction.heat)
+        if record.state == State.PREDICTED and record.prediction and record.prediction.logit_map:
+            logit_map = LogitMap.decode(record.prediction.logit_map)
             for outline in outlines(labels > 0):
                 corners = outline[:: max(len(outline) // _DASHES, 2)]
-                vague = heat.vagueness(corners) > _VAGUE
+                vague = logit_map.vagueness(corners) > _VAGUE
                 starts.append(corners[vague])
                 steps.append((np.roll(corners, -1, axis=0) - corners)[vague])
         return np.concatenate(starts), np.concatenate(steps)

@@ -16,22 +16,22 @@ from napari_bptrans.plugin.layers.placement import TRANSFORMS, placement
 from napari_bptrans.plugin.layers.stacks import MaskStack
 from napari_bptrans.project.records import State
 from napari_bptrans.review.editor import Editor
-from napari_bptrans.review.source_stack import Reel
+from napari_bptrans.review.source_stack import SourceStack
 
 _SETTLE_MS = 40  # Key points wait until stepping or painting pauses.
 
 
-class Annotation(QObject):
-    """``changed`` fires when the frame on screen, or anything about the reel, is different."""
+class LayerSession(QObject):
+    """``changed`` fires when the frame on screen, or anything about the stack, is different."""
 
     changed = Signal()
     edited = Signal()
 
-    def __init__(self, viewer: ViewerModel, image: Image, reel: Reel) -> None:
+    def __init__(self, viewer: ViewerModel, image: Image, stack: SourceStack) -> None:
         super().__init__()
         self.image = image
-        self.reel = reel
-        self.editor = Editor(reel)
+        self.stack = stack
+        self.editor = Editor(stack)
         self._dims, self._layer_list = viewer.dims, viewer.layers
         self._settled = QTimer(self)
         self._settled.setSingleShot(True)
@@ -58,7 +58,7 @@ class Annotation(QObject):
             opacity=0.35,
             **placement(self.image),
         )
-        labels.brush_size = max(max(self.reel.shape) // 40, 4)
+        labels.brush_size = max(max(self.stack.shape) // 40, 4)
         # napari's history knows pixels, but not states, marks or replaced predictions.
         labels.undo, labels.redo = self.undo, self.redo
         labels.events.paint.connect(self._end_stroke)
@@ -84,11 +84,11 @@ class Annotation(QObject):
         if not self.masks.has_time:
             return 0
         time = self.image.world_to_data(self._dims.point[-3:])[0]
-        return int(np.clip(round(time), 0, len(self.reel) - 1))
+        return int(np.clip(round(time), 0, len(self.stack) - 1))
 
     def caption(self) -> str:
         """The frame on screen and its state."""
-        record, source = self.editor.record(self.index), self.reel.source(self.index)
+        record, source = self.editor.record(self.index), self.stack.source(self.index)
         place = source.name if source.is_still else f"Frame {record.key.frame:,}"
         parts = [f"{place}: {record.state}"]
         if record.state not in (State.UNSEEN, State.UNUSABLE) and not record.has_polyp:
@@ -99,7 +99,7 @@ class Annotation(QObject):
 
     def go_to(self, index: int) -> None:
         if self.masks.has_time:
-            index = min(max(index, 0), len(self.reel) - 1)
+            index = min(max(index, 0), len(self.stack) - 1)
             self._dims.set_point(self._dims.ndim - 3, self.image.data_to_world((index, 0, 0))[0])
 
     def undo(self) -> None:
@@ -163,4 +163,4 @@ class Annotation(QObject):
             layer.bind_key("Control-Shift-Z", None, overwrite=True)
         self._settled.stop()
         self.editor.end_stroke()
-        self.reel.frames.close()
+        self.stack.frames.close()

@@ -32,8 +32,8 @@ def in_colour(viewer: ViewerModel, layer: Image, frames: ArrayFrames) -> Image:
     if len(frames.axes) == layer.ndim:
         return layer
     kept = {name: getattr(layer, name)[frames.axes] for name in ("scale", "translate")}
-    stack = FrameStack(frames, frames.frame_shape(), has_time=not frames.is_still)
+    data = FrameStack(frames, frames.frame_shape(), has_time=not frames.is_still)
     position = viewer.layers.index(layer)
     viewer.layers.remove(layer)
-    viewer.layers.insert(position, view := Image(stack, **stack.display(layer.name), **kept))
+    viewer.layers.insert(position, view := Image(data, **data.display(layer.name), **kept))
     return view

@@ -143,7 +143,7 @@ class MaskStack(_Stack):
     events it does or does not send."""
 
     def __init__(self, editor: Editor, *, has_time: bool, on_write: Callable[[], None]) -> None:
-        super().__init__(len(editor.reel), editor.reel.shape, has_time=has_time)
+        super().__init__(len(editor.stack), editor.stack.shape, has_time=has_time)
         self.editor = editor
         self._on_write = on_write
 

@@ -120,7 +120,7 @@ class BatchPanel(Panel):
 
     def _overlay(self) -> None:
         current, project = self.workspace.current, self.workspace.project
-        if current is None or (source := current.reel.source(current.index)).is_still:
+        if current is None or (source := current.stack.source(current.index)).is_still:
             self.exchange.note.say("Open a video first: the overlay is of the one on screen.")
             return
         name = f"{Path(source.stem).name}-overlay.mp4"

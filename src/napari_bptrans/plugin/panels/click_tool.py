@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from qtpy.QtCore import QObject, Signal
 
+from napari_bptrans.api.segmenter import Segmenter
 from napari_bptrans.errors import BPTransError
-from napari_bptrans.inference.predictor import Segmenter
-from napari_bptrans.plugin.layers.layer_session import Annotation
+from napari_bptrans.plugin.layers.layer_session import LayerSession
 from napari_bptrans.plugin.session.workspace import Workspace
 from napari_bptrans.plugin.widgets.tasks import wait_for
 
@@ -24,7 +24,7 @@ class ClickTool(QObject):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self._workspace = workspace
-        self._held: Annotation | None = None
+        self._held: LayerSession | None = None
         self._index = -1
         self._clicks: list[tuple[int, int, bool]] = []
         workspace.view_changed.connect(self._follow_current)
@@ -33,16 +33,16 @@ class ClickTool(QObject):
     def is_held(self) -> bool:
         return self._held is not None
 
-    def pick_up(self, annotation: Annotation) -> None:
+    def pick_up(self, session: LayerSession) -> None:
         self.put_down()
         self._segmenter()  # Any wait comes now, and not at the first click.
-        annotation.show_layers()
-        labels = annotation.labels
+        session.show_layers()
+        labels = session.labels
         labels.mode = "pan_zoom"
         labels.mouse_pan, labels.cursor = False, "cross"
         labels.mouse_drag_callbacks.append(self._press)
         labels.events.mode.connect(self.put_down)
-        self._held, self._index = annotation, -1
+        self._held, self._index = session, -1
         self.changed.emit()
 
     def put_down(self) -> None:
@@ -64,8 +64,8 @@ class ClickTool(QObject):
         return wait_for(self._workspace.model.get(self._workspace.settings, with_refiner=True))
 
     def _press(self, layer: Any, event: Any) -> Iterator[None]:
-        annotation, pressed = self._held, np.array(event.pos)
-        assert annotation is not None
+        session, pressed = self._held, np.array(event.pos)
+        assert session is not None
         start = layer.world_to_data(event.position)[-2:]
         is_polyp = event.button == 1 and not event.modifiers
         box = None
@@ -73,20 +73,20 @@ class ClickTool(QObject):
         while event.type == "mouse_move":
             if box or np.abs(event.pos - pressed).max() > _DRAG_PIXELS:
                 box = *start, *layer.world_to_data(event.position)[-2:]
-                annotation.handles.draw_box(annotation.index, box)
+                session.handles.draw_box(session.index, box)
             yield
         try:
             self.apply([] if box else [(*np.rint(start).astype(int), is_polyp)], box)
         except BPTransError as error:
             self.failed.emit(str(error))
-            annotation.show_edit()
+            session.show_edit()
 
     def apply(self, new: list[Any], box: tuple[float, ...] | None) -> None:
         """A new click, or a box, in pixels of the frame on screen."""
-        annotation = self._held
-        assert annotation is not None
-        index, editor = annotation.index, annotation.editor
-        image = annotation.reel.frames[index]
+        session = self._held
+        assert session is not None
+        index, editor = session.index, session.editor
+        image = session.stack.frames[index]
         inside = np.s_[: image.shape[0], : image.shape[1]]
         labels = editor.labels(index)[inside]
         # A click that was undone or painted over no longer holds.
@@ -98,5 +98,5 @@ class ClickTool(QObject):
         with editor.painting(index) as canvas:
             canvas[inside] = result.labels
         editor.end_stroke()
-        annotation.show_edit()
+        session.show_edit()
         self.failed.emit("")

@@ -8,21 +8,21 @@ from qtpy.QtCore import QTimer
 
 from napari_bptrans.batch.labelling import label_paths
 from napari_bptrans.batch.settings import BatchSettings
-from napari_bptrans.inference.devices import shun_triton
+from napari_bptrans.inference.devices import block_triton_import
 from napari_bptrans.plugin.panels.job_bar import JobBar
 from napari_bptrans.plugin.panels.panel import Panel
 from napari_bptrans.plugin.widgets.controls import Listing, Note, button, form, plain_tip, row
 from napari_bptrans.plugin.widgets.learning_plot import LearningPlot
 from napari_bptrans.plugin.widgets.tasks import Task
 from napari_bptrans.progress import Job, Progress, count
-from napari_bptrans.project.store import Project
+from napari_bptrans.project.store import ProjectStore
 from napari_bptrans.training.finetune.reviewed_frames import check_enough, choose_frames
 from napari_bptrans.training.settings import FineTuneSettings
 
 _WORSE_SHOWN = 5
 
 
-class TunePanel(Panel):
+class FineTunePanel(Panel):
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)
         self.material = Note()
@@ -124,7 +124,7 @@ class TunePanel(Panel):
         self.again.start(label_paths(self.workspace.project, [], settings))
 
 
-def _material(project: Project) -> Job[str]:
+def _material(project: ProjectStore) -> Job[str]:
     """What a fine-tune would use, or why there cannot be one yet."""
     yield Progress("Counting reviewed frames")
     chosen, absent = choose_frames(project)
@@ -137,9 +137,9 @@ def _material(project: Project) -> Job[str]:
     return text + f" {absent:,} more are left out, since their source is missing." * bool(absent)
 
 
-def _fine_tune(project: Project, settings: FineTuneSettings) -> Job[Any]:
+def _fine_tune(project: ProjectStore, settings: FineTuneSettings) -> Job[Any]:
     yield Progress("Loading torch")
-    shun_triton()
+    block_triton_import()
     from napari_bptrans.training.finetune.job import fine_tune  # Seconds, so not on the GUI thread.
 
     return (yield from fine_tune(project, settings))

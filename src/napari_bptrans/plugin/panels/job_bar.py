@@ -8,7 +8,7 @@ from qtpy.QtWidgets import QProgressBar, QVBoxLayout, QWidget
 from napari_bptrans.plugin.session.workspace import Workspace
 from napari_bptrans.plugin.widgets.controls import Note, button, row
 from napari_bptrans.plugin.widgets.tasks import CancelledError, Task
-from napari_bptrans.progress import Job, Narrator, Progress
+from napari_bptrans.progress import Job, Progress, ProgressFormatter
 
 _FAILURES_SHOWN = 3
 
@@ -22,7 +22,7 @@ class JobBar(QWidget):
     def __init__(self, workspace: Workspace, name: str, *starters: QWidget) -> None:
         super().__init__()
         self._workspace, self._name, self._starters = workspace, name, starters
-        self._narrator = Narrator()
+        self._formatter = ProgressFormatter()
         self._bar = QProgressBar()
         self.cancel_button = button("Cancel", "Stop after the current step.", self._cancel)
         self._running = row(self._bar, self.cancel_button)
@@ -45,7 +45,7 @@ class JobBar(QWidget):
             self._follow(self._workspace.start(self._name, job))
 
     def _follow(self, task: Task) -> None:
-        self._narrator = Narrator()
+        self._formatter = ProgressFormatter()
         self._bar.setRange(0, 0)
         self.note.say("Starting")
         self._set_running(True)
@@ -63,7 +63,7 @@ class JobBar(QWidget):
     def _show(self, records: list[Progress]) -> None:
         self._bar.setMaximum(records[-1].total)
         self._bar.setValue(records[-1].done)
-        self.note.say(self._narrator.describe(records[-1]))
+        self.note.say(self._formatter.describe(records[-1]))
         self.progressed.emit(records)
 
     def _end(self) -> None:

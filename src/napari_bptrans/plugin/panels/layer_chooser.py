@@ -5,7 +5,7 @@ from napari.layers import Image
 from qtpy.QtWidgets import QVBoxLayout, QWidget
 
 from napari_bptrans.errors import SourceError
-from napari_bptrans.plugin.layers.layer_session import Annotation
+from napari_bptrans.plugin.layers.layer_session import LayerSession
 from napari_bptrans.plugin.session.workspace import Workspace
 from napari_bptrans.plugin.widgets.controls import form
 
@@ -36,7 +36,7 @@ class LayerChooser(QWidget):
         if active in self.image.choices:
             self.image.value = active
 
-    def attach(self) -> Annotation:
+    def attach(self) -> LayerSession:
         self.image.reset_choices()
         if not self.image.choices:
             raise SourceError("There is no image yet. Press Open…, or drop a video on the window.")

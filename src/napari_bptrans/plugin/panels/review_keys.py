@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 from qtpy.QtCore import QObject, Signal
 
-from napari_bptrans.batch.propagating import Carried, choose_anchors, propagate_reel
+from napari_bptrans.batch.propagating import Propagated, choose_anchors, propagate_stack
 from napari_bptrans.errors import BPTransError
-from napari_bptrans.plugin.layers.layer_session import Annotation
+from napari_bptrans.plugin.layers.layer_session import LayerSession
 from napari_bptrans.plugin.panels.click_tool import ClickTool
 from napari_bptrans.plugin.session.workspace import Workspace
 from napari_bptrans.plugin.widgets.tasks import wait_for
 from napari_bptrans.progress import Job, count
-from napari_bptrans.project.records import Key
+from napari_bptrans.project.records import FrameId
 from napari_bptrans.review.editor import Mark
 from napari_bptrans.review.episodes import Episode
 from napari_bptrans.review.queue import review_queue
@@ -38,8 +38,8 @@ class ReviewActions(QObject):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self._workspace = workspace
-        self._anchor: tuple[Annotation, int] | None = None
-        self.queue: list[Key] = []
+        self._anchor: tuple[LayerSession, int] | None = None
+        self.queue: list[FrameId] = []
         self.click_tool = ClickTool(workspace)
         self._queue_of = workspace.project
         mark, judge, jump = self.mark, self.mark_episode, self.jump
@@ -68,7 +68,7 @@ class ReviewActions(QObject):
         }
 
     @property
-    def _current(self) -> Annotation:
+    def _current(self) -> LayerSession:
         if self._workspace.current is None:
             raise BPTransError("Nothing is open for review. Press Open…, or choose an image layer.")
         return self._workspace.current
@@ -88,35 +88,35 @@ class ReviewActions(QObject):
         self._workspace.view_changed.emit()
 
     def mark(self, mark: Mark) -> None:
-        annotation, chosen = self._current, self.chosen()
-        changed = annotation.editor.mark(mark, chosen)
+        session, chosen = self._current, self.chosen()
+        changed = session.editor.mark(mark, chosen)
         self._anchor = None
         if mark is not Mark.PREDICTION:
-            annotation.go_to(chosen.stop)
-        annotation.show_edit()
+            session.go_to(chosen.stop)
+        session.show_edit()
         if len(chosen) > 1:
             self.said.emit(
                 f"{mark.value}: {len(changed):,} of {count(len(chosen), 'frame')} changed."
             )
 
     def mark_episode(self, mark: Mark) -> None:
-        annotation = self._current
-        episodes = annotation.reel.episodes()
-        episode = next((e for e in episodes if e.first <= annotation.index <= e.last), None)
+        session = self._current
+        episodes = session.stack.episodes()
+        episode = next((e for e in episodes if e.first <= session.index <= e.last), None)
         if episode is None:
             self.said.emit("This frame is in no episode. Press J to go to the next one.")
             return
         frames = range(episode.first, episode.last + 1)
-        changed = annotation.editor.mark(mark, frames, detections_only=True)
+        changed = session.editor.mark(mark, frames, detections_only=True)
         others = [e for e in episodes if e.waiting and e != episode]
         if others:
             self.show_episode(min(others, key=lambda e: (e.first < episode.first, e.first)))
-        annotation.show_edit()
+        session.show_edit()
         left = count(len(others), "episode") if others else "No episode"
         self.said.emit(f"{mark.value}: {count(len(changed), 'frame')}. {left} left to review.")
 
     def jump(self, direction: int) -> None:
-        index, episodes = self._current.index, self._current.reel.episodes()
+        index, episodes = self._current.index, self._current.stack.episodes()
         beyond = [e for e in episodes if (e.first > index if direction > 0 else e.last < index)]
         if beyond:
             self.show_episode(beyond[::direction][0])
@@ -127,15 +127,15 @@ class ReviewActions(QObject):
         self._current.go_to(episode.best)
 
     def swap_tool(self) -> None:
-        annotation, selection = self._current, self._workspace.viewer.layers.selection
-        was_painting = selection.active is annotation.labels and annotation.labels.mode == "paint"
+        session, selection = self._current, self._workspace.viewer.layers.selection
+        was_painting = selection.active is session.labels and session.labels.mode == "paint"
         self.click_tool.put_down()
-        annotation.show_layers()
+        session.show_layers()
         if was_painting:
-            selection.active = annotation.handles.points
-            annotation.handles.points.mode = "select"
+            selection.active = session.handles.points
+            session.handles.points.mode = "select"
         else:
-            annotation.labels.mode = "paint"
+            session.labels.mode = "paint"
 
     def toggle_click_tool(self) -> None:
         if self.click_tool.is_held:
@@ -144,27 +144,27 @@ class ReviewActions(QObject):
             self.click_tool.pick_up(self._current)
 
     def propagate(self) -> None:
-        workspace, annotation, carried = self._workspace, self._current, Carried()
+        workspace, session, carried = self._workspace, self._current, Propagated()
         if (running := workspace.tasks.get(PROPAGATING)) and running.is_running:
             return
         if not workspace.autosave.save():
             raise BPTransError(workspace.autosave.problem)
-        annotation.follow_store()
-        reel, settings = annotation.reel, workspace.settings
+        session.follow_store()
+        stack, settings = session.stack, workspace.settings
         chosen = self.chosen() if self.has_range else None
-        anchors, within = choose_anchors(reel.glance, annotation.index, chosen)
+        anchors, within = choose_anchors(stack.frame_status, session.index, chosen)
         self._anchor = None
 
-        def job() -> Job[Carried]:
+        def job() -> Job[Propagated]:
             segmenter = yield from workspace.model.get(settings)
-            return (yield from propagate_reel(reel, segmenter, anchors, within, carried))
+            return (yield from propagate_stack(stack, segmenter, anchors, within, carried))
 
         def keep() -> None:
-            annotation.editor.put_propagated(carried.masks, carried.origin)
-            if annotation in workspace.annotations:
-                annotation.show_edit()
+            session.editor.put_propagated(carried.masks, carried.origin)
+            if session in workspace.sessions:
+                session.show_edit()
             else:
-                workspace.autosave.release(annotation.editor)
+                workspace.autosave.release(session.editor)
 
         self.started.emit(job())
         workspace.tasks[PROPAGATING].ended.connect(keep)

@@ -11,10 +11,10 @@ from napari_bptrans.plugin.session.workspace import Workspace
 from napari_bptrans.plugin.widgets.controls import Listing, picture
 from napari_bptrans.plugin.widgets.tasks import Task
 from napari_bptrans.progress import Job, Progress
-from napari_bptrans.project.frame_table import Tally
+from napari_bptrans.project.frame_table import SourceCounts
 from napari_bptrans.project.records import State
 from napari_bptrans.review.episodes import Episode
-from napari_bptrans.review.source_stack import Reel
+from napari_bptrans.review.source_stack import SourceStack
 
 _ICON = QSize(70, 56)
 _REFRESH_MS = 400
@@ -51,7 +51,7 @@ class EpisodeList(_Following):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
         self.episodes: list[Episode] = []
-        self._reel: Reel | None = None
+        self._stack: SourceStack | None = None
         self._stamp = -1
         self._icons: dict[int, QIcon] = {}
         self._drawing: Task | None = None
@@ -62,21 +62,21 @@ class EpisodeList(_Following):
 
     def refresh(self) -> None:
         current = self._workspace.current
-        if current is None or current.reel is not self._reel:
-            self._reel, self._stamp, self._icons = current.reel if current else None, -1, {}
+        if current is None or current.stack is not self._stack:
+            self._stack, self._stamp, self._icons = current.stack if current else None, -1, {}
         if current is None:
             self.episodes = []
             self.fill([])
             return
-        reel = current.reel
-        if self._stamp != reel.stamp:
-            self._stamp, self.episodes = reel.stamp, reel.episodes()
-            self.fill([f"{reel.title(episode)}\n{episode.status}" for episode in self.episodes])
+        stack = current.stack
+        if self._stamp != stack.stamp:
+            self._stamp, self.episodes = stack.stamp, stack.episodes()
+            self.fill([f"{stack.title(episode)}\n{episode.status}" for episode in self.episodes])
         inside = (n for n, e in enumerate(self.episodes) if e.first <= current.index <= e.last)
         self.setCurrentRow(next(inside, -1))
-        self._show_icons(reel)
+        self._show_icons(stack)
 
-    def _show_icons(self, reel: Reel) -> None:
+    def _show_icons(self, stack: SourceStack) -> None:
         blank = QPixmap(_ICON)
         blank.fill(Qt.GlobalColor.black)
         top = max(self.indexAt(self.rect().topLeft() + QPoint(5, 5)).row(), 0)
@@ -87,14 +87,14 @@ class EpisodeList(_Following):
                 item.setIcon(self._icons.get(best) or QIcon(blank))
             wanted += [best] * (best not in self._icons)
         if wanted and not (self._drawing and self._drawing.is_running):
-            self._drawing = Task(_thumbnails(reel, wanted))
+            self._drawing = Task(_thumbnails(stack, wanted))
             self._drawing.ended.connect(self._take_icons)
 
     def _take_icons(self) -> None:
         if self._drawing is None or self._drawing.error:
             return
-        reel, pictures = self._drawing.result
-        if reel is self._reel:
+        stack, pictures = self._drawing.result
+        if stack is self._stack:
             if len(self._icons) > _ICONS_KEPT:
                 self._icons.clear()
             for index, pixels in pictures.items():
@@ -104,16 +104,18 @@ class EpisodeList(_Following):
         self.refresh()
 
 
-def _thumbnails(reel: Reel, indices: list[int]) -> Job[tuple[Reel, dict[int, np.ndarray]]]:
+def _thumbnails(
+    stack: SourceStack, indices: list[int]
+) -> Job[tuple[SourceStack, dict[int, np.ndarray]]]:
     pictures = {}
-    with reel.reader() as frames:
+    with stack.reader() as frames:
         for index in indices:
             yield Progress("Drawing thumbnails")
             try:
-                pictures[index] = reel.thumbnail(frames, index, 2 * _ICON.width())
+                pictures[index] = stack.thumbnail(frames, index, 2 * _ICON.width())
             except BPTransError:  # Going to the frame will say why.
                 pictures[index] = np.zeros((_ICON.height(), _ICON.width(), 3), np.uint8)
-    return reel, pictures
+    return stack, pictures
 
 
 class SourceList(_Following):
@@ -121,7 +123,7 @@ class SourceList(_Following):
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
-        self.tallies: list[Tally] = []
+        self.source_counts: list[SourceCounts] = []
         self._counting: Task | None = None
 
     def refresh(self) -> None:
@@ -131,16 +133,16 @@ class SourceList(_Following):
         self._counting = Task(self._count())
         self._counting.ended.connect(self._take_counts)
 
-    def _count(self) -> Job[list[Tally]]:
+    def _count(self) -> Job[list[SourceCounts]]:
         yield Progress("Counting frames")
-        return self._workspace.project.frames.tallies()
+        return self._workspace.project.frames.source_counts()
 
     def _take_counts(self) -> None:
-        self.tallies = (self._counting and self._counting.result) or []
+        self.source_counts = (self._counting and self._counting.result) or []
         self.fill(
             [
-                f"{tally.name}\n{tally.frames - tally.states[State.UNSEEN]:,} of {tally.frames:,} "
-                f"labelled, {tally.reviewed:,} reviewed"
-                for tally in self.tallies
+                f"{counts.name}\n{counts.frames - counts.states[State.UNSEEN]:,} of {counts.frames:,} "
+                f"labelled, {counts.reviewed:,} reviewed"
+                for counts in self.source_counts
             ]
         )

@@ -16,7 +16,7 @@ from napari_bptrans.plugin.panels.review_keys import CLICK_HELP, PROPAGATING, Re
 from napari_bptrans.plugin.panels.review_lists import EpisodeList, SourceList
 from napari_bptrans.plugin.widgets.controls import Listing, Note, button, column, row
 from napari_bptrans.plugin.widgets.timeline_bar import TimelineBar
-from napari_bptrans.project.records import Key
+from napari_bptrans.project.records import FrameId
 from napari_bptrans.review.timeline import STATE_COLOURS
 
 _NEARBY = 40
@@ -77,7 +77,7 @@ class ReviewPanel(Panel):
         self.queue.clicked.connect(lambda at: self._do(self.review.show_queued, at.row()))
         self.sources.clicked.connect(
             lambda at: self._do(
-                self.workspace.show, Key(self.sources.tallies[at.row()].first_source, 0)
+                self.workspace.show, FrameId(self.sources.source_counts[at.row()].first_source, 0)
             )
         )
 
@@ -114,9 +114,9 @@ class ReviewPanel(Panel):
         return super().event(event)
 
     def _attach(self) -> None:
-        position, annotation = self.workspace.project.position, self.layers.attach()
-        if position and (index := annotation.reel.index(position)) is not None:
-            annotation.go_to(index)
+        position, session = self.workspace.project.position, self.layers.attach()
+        if position and (index := session.stack.index(position)) is not None:
+            session.go_to(index)
 
     def _go_to(self, index: int) -> None:
         if self.workspace.current:
@@ -128,7 +128,7 @@ class ReviewPanel(Panel):
         is_other = isinstance(selected, Image) and selected is not (current and current.image)
         self._empty.setVisible(current is None or is_other)
         self.timeline.setVisible(current is not None)
-        self._nearby.setVisible(current is not None and len(current.reel) > 4 * _NEARBY)
+        self._nearby.setVisible(current is not None and len(current.stack) > 4 * _NEARBY)
         title = "Cancel range" if self.review.has_range else "Start range"
         self.buttons["G"].setText(f"{title} (G)")
         if current is None:
@@ -138,7 +138,7 @@ class ReviewPanel(Panel):
         in_range = f"\nRange: {chosen[0]:,} to {chosen[-1]:,}" * self.review.has_range
         self.state.say(current.caption() + in_range)
         for bar in (self.timeline, self._nearby):
-            bar.show_frames(current.reel.glance, chosen, current.index)
+            bar.show_frames(current.stack.frame_status, chosen, current.index)
 
     def _show_queue(self) -> None:
         sources = self.workspace.project.sources

@@ -13,7 +13,7 @@ from napari_bptrans.plugin.panels.layer_chooser import LayerChooser
 from napari_bptrans.plugin.panels.panel import ModelChooser, Panel
 from napari_bptrans.plugin.widgets.controls import Note, button, column, row
 from napari_bptrans.progress import Job
-from napari_bptrans.review.source_stack import Reel
+from napari_bptrans.review.source_stack import SourceStack
 from napari_bptrans.sources.pixels import MAX_FRAMES
 
 
@@ -52,18 +52,20 @@ class SegmentPanel(Panel):
     def _start(self, wanted: slice | None) -> None:
         self.note.say("")
         with self.note.reporting():
-            annotation = self.layers.attach()
-            reel = annotation.reel
-            indices = range(len(reel))[wanted or slice(annotation.index, annotation.index + 1)]
+            session = self.layers.attach()
+            stack = session.stack
+            indices = range(len(stack))[wanted or slice(session.index, session.index + 1)]
             if not indices:
-                raise SettingsError(f"That range is empty. Frames run from 0 to {len(reel) - 1}.")
+                raise SettingsError(f"That range is empty. Frames run from 0 to {len(stack) - 1}.")
             self._hint.say("")
-            self.job.start(self._segment(reel, indices, self.workspace.settings))
+            self.job.start(self._segment(stack, indices, self.workspace.settings))
 
-    def _segment(self, reel: Reel, indices: range, settings: SegmenterSettings) -> Job[Summary]:
+    def _segment(
+        self, stack: SourceStack, indices: range, settings: SegmenterSettings
+    ) -> Job[Summary]:
         segmenter = yield from self.workspace.model.get(settings)
-        engine = LocalEngine(segmenter, reel.project.sources.open)
-        return (yield from label_frames(reel.project, engine, lambda: reel.spans(indices)))
+        engine = LocalEngine(segmenter, stack.project.sources.open)
+        return (yield from label_frames(stack.project, engine, lambda: stack.spans(indices)))
 
     def _suggest_review(self, summary: Summary) -> None:
         self._hint.say(

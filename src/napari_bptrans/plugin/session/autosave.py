@@ -53,7 +53,7 @@ class Autosave(QObject):
                 show_error(problem)
         return not problem
 
-    def insist(self) -> None:
+    def save_or_ask(self) -> None:
         """Before quitting: save, or have the user say that the edits may be lost."""
         buttons = QMessageBox.StandardButton
         while not self.save():

@@ -1,6 +1,6 @@
 """The segmenter that a viewer's panels share."""
 
-from napari_bptrans.inference.predictor import Segmenter
+from napari_bptrans.api.segmenter import Segmenter
 from napari_bptrans.inference.settings import SegmenterSettings
 from napari_bptrans.progress import Job
 
@@ -13,7 +13,7 @@ class LoadedModel:
 
     def get(self, settings: SegmenterSettings, *, with_refiner: bool = False) -> Job[Segmenter]:
         if (last := self._last) is None or last[0] != settings:
-            self._last = last = settings, (yield from Segmenter.loading(settings))
+            self._last = last = settings, (yield from Segmenter.load_job(settings))
         if with_refiner:
-            yield from last[1].loading_refiner()
+            yield from last[1].load_refiner_job()
         return last[1]

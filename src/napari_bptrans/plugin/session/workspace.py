@@ -17,7 +17,7 @@ from qtpy.QtCore import QCoreApplication, QObject, QTimer, Signal
 from napari_bptrans.errors import ProjectError, SourceError
 from napari_bptrans.inference.settings import SegmenterSettings
 from napari_bptrans.locations import data_folder
-from napari_bptrans.plugin.layers.layer_session import Annotation
+from napari_bptrans.plugin.layers.layer_session import LayerSession
 from napari_bptrans.plugin.layers.placement import in_colour, layer_frames
 from napari_bptrans.plugin.layers.stacks import FrameStack
 from napari_bptrans.plugin.session.autosave import Autosave
@@ -25,9 +25,9 @@ from napari_bptrans.plugin.session.loaded_model import LoadedModel
 from napari_bptrans.plugin.widgets.tasks import Task, wait_for
 from napari_bptrans.progress import Job, Progress
 from napari_bptrans.project.adding import add_array, add_inputs, add_paths
-from napari_bptrans.project.records import Key, Source
-from napari_bptrans.project.store import Project, project_folder
-from napari_bptrans.review.source_stack import Reel
+from napari_bptrans.project.records import FrameId, SourceRecord
+from napari_bptrans.project.store import ProjectStore, project_folder
+from napari_bptrans.review.source_stack import SourceStack
 from napari_bptrans.sources.files import Input
 
 _TICK_MS = 250
@@ -45,14 +45,14 @@ class Workspace(QObject):
     def __init__(self, viewer: ViewerModel) -> None:
         super().__init__()
         self._viewer = weakref.ref(viewer)
-        self.project = Project(data_folder() / "default project", create=True)
-        self.annotations: list[Annotation] = []  # The current one is the last.
+        self.project = ProjectStore(data_folder() / "default project", create=True)
+        self.sessions: list[LayerSession] = []  # The current one is the last.
         self.tasks: dict[str, Task] = {}
         self.autosave = Autosave()
         self.model = LoadedModel()
         self._settings = SegmenterSettings()
         self._browsed: Image | None = None  # The layer that `show` made, and will replace.
-        self._position: Key | None = None
+        self._position: FrameId | None = None
         self._has_caption = False
         self.view_changed.connect(self._show_caption)
         self._timer = QTimer(self)
@@ -76,8 +76,8 @@ class Workspace(QObject):
         return viewer
 
     @property
-    def current(self) -> Annotation | None:
-        return self.annotations[-1] if self.annotations else None
+    def current(self) -> LayerSession | None:
+        return self.sessions[-1] if self.sessions else None
 
     @property
     def settings(self) -> SegmenterSettings:
@@ -104,7 +104,9 @@ class Workspace(QObject):
         self.project_changed.emit()
         position = self.project.position
         self.show(
-            position if position and position.source in added.sources else Key(added.sources[0], 0)
+            position
+            if position and position.source in added.sources
+            else FrameId(added.sources[0], 0)
         )
 
     def open_project(self, folder: Path) -> None:
@@ -113,93 +115,93 @@ class Workspace(QObject):
             raise ProjectError("A job is running in this project. Wait for it, or cancel it.")
         if not self.autosave.save():
             raise ProjectError(self.autosave.problem)
-        project = Project(folder, create=True)
-        for annotation in list(self.annotations):
-            self._detach(annotation)
+        project = ProjectStore(folder, create=True)
+        for session in list(self.sessions):
+            self._detach(session)
         self._remove_browsed()
         self.project.close()
         self.project, self._position = project, project.position
         self.project_changed.emit()
-        first = next((s for s in project.sources if project.sources.is_at_hand(s)), None)
-        if self._position and project.sources.is_at_hand(project.sources[self._position.source]):
+        first = next((s for s in project.sources if project.sources.is_available(s)), None)
+        if self._position and project.sources.is_available(project.sources[self._position.source]):
             self.show(self._position)
         elif first:
-            self.show(Key(first.id, 0))
+            self.show(FrameId(first.id, 0))
 
-    def show(self, key: Key) -> Annotation:
+    def show(self, key: FrameId) -> LayerSession:
         """Put a frame of the project on screen, opening its source if need be."""
-        annotation = next((a for a in self.annotations if a.reel.index(key) is not None), None)
-        if annotation is None:
-            reel = wait_for(self._opened_reel(self.project.sources[key.source]))
+        session = next((a for a in self.sessions if a.stack.index(key) is not None), None)
+        if session is None:
+            stack = wait_for(self._opened_stack(self.project.sources[key.source]))
             self._remove_browsed()
-            first = reel.sources[0]
-            inputs = [Input(s.path, s.name, s.collection) for s in reel.sources if s.path]
-            frames = reel.frames if inputs else self.project.sources.open(first)
-            stack = FrameStack(frames, reel.shape, has_time=len(reel) > 1, inputs=inputs)
-            name = first.collection if first.is_still and stack.has_time else first.name
-            self._browsed = Image(stack, **stack.display(name))
+            first = stack.sources[0]
+            inputs = [Input(s.path, s.name, s.collection) for s in stack.sources if s.path]
+            frames = stack.frames if inputs else self.project.sources.open(first)
+            data = FrameStack(frames, stack.shape, has_time=len(stack) > 1, inputs=inputs)
+            name = first.collection if first.is_still and data.has_time else first.name
+            self._browsed = Image(data, **data.display(name))
             self.viewer.layers.append(self._browsed)
-            annotation = self._annotate(self._browsed, reel)
+            session = self._annotate(self._browsed, stack)
             self.viewer.reset_view()
-        self._bring_forward(annotation)
-        annotation.go_to(annotation.reel.index(key) or 0)
-        return annotation
+        self._bring_forward(session)
+        session.go_to(session.stack.index(key) or 0)
+        return session
 
-    def _opened_reel(self, source: Source) -> Job[Reel]:
+    def _opened_stack(self, source: SourceRecord) -> Job[SourceStack]:
         yield Progress(f"Opening {source.name}")
         self.project.sources.open(source).close()
-        return Reel(self.project, self.project.sources.stacked_with(source))
+        return SourceStack(self.project, self.project.sources.stacked_with(source))
 
-    def attach(self, image: Image) -> Annotation:
+    def attach(self, image: Image) -> LayerSession:
         """An image layer's annotation, with whatever work the project has on those frames."""
         image = getattr(image, "__wrapped__", image)
-        annotation = next((a for a in self.annotations if a.image is image), None)
-        if annotation is None:
+        session = next((a for a in self.sessions if a.image is image), None)
+        if session is None:
             if not (isinstance(image.data, FrameStack) and image.data.inputs):
                 image = in_colour(self.viewer, image, layer_frames(image))
-            annotation = self._annotate(image, wait_for(self._layer_reel(image)))
+            session = self._annotate(image, wait_for(self._layer_stack(image)))
             self.project_changed.emit()
-        self._bring_forward(annotation)
-        return annotation
+        self._bring_forward(session)
+        return session
 
-    def _layer_reel(self, image: Image) -> Job[Reel]:
+    def _layer_stack(self, image: Image) -> Job[SourceStack]:
         yield Progress(f"Reading {image.name}")
         if not (isinstance(image.data, FrameStack) and image.data.inputs):
-            return Reel(self.project, [add_array(self.project, layer_frames(image))])
+            return SourceStack(self.project, [add_array(self.project, layer_frames(image))])
         added = yield from add_inputs(self.project, image.data.inputs)
         if added.failures:
             raise SourceError(added.failures[0])
         sources = [self.project.sources[added.ids[item.path]] for item in image.data.inputs]
-        return Reel(self.project, sources)
+        return SourceStack(self.project, sources)
 
-    def _annotate(self, image: Image, reel: Reel) -> Annotation:
-        annotation = Annotation(self.viewer, image, reel)
-        annotation.changed.connect(self.view_changed)
-        annotation.edited.connect(self._save_now)
+    def _annotate(self, image: Image, stack: SourceStack) -> LayerSession:
+        session = LayerSession(self.viewer, image, stack)
+        session.changed.connect(self.view_changed)
+        session.edited.connect(self._save_now)
         image.events.data.connect(self._data_replaced)
-        annotation.labels.events.data.connect(self._data_replaced)
-        self.annotations.append(annotation)
-        self.autosave.watch(annotation.editor)
+        session.labels.events.data.connect(self._data_replaced)
+        self.sessions.append(session)
+        self.autosave.watch(session.editor)
         self._timer.start(_TICK_MS)
-        warn_of([source.damage for source in reel.sources if source.damage])
-        return annotation
+        warn_of([source.damage for source in stack.sources if source.damage])
+        return session
 
-    def _bring_forward(self, annotation: Annotation) -> None:
-        self.annotations.sort(key=lambda each: each is annotation)
-        annotation.show_layers()
+    def _bring_forward(self, session: LayerSession) -> None:
+        self.sessions.sort(key=lambda each: each is session)
+        session.show_layers()
         self.view_changed.emit()
 
-    def _detach(self, annotation: Annotation) -> None:
+    def _detach(self, session: LayerSession) -> None:
         self._remember_position()
-        self.annotations.remove(annotation)
-        annotation.close()
-        self.autosave.release(annotation.editor)
-        for layer in annotation.layers:
+        self.sessions.remove(session)
+        session.close()
+        self.autosave.release(session.editor)
+        for layer in session.layers:
             # Labels that were given other data are the user's own now.
-            is_ours = layer is not annotation.labels or layer.data is annotation.masks
+            is_ours = layer is not session.labels or layer.data is session.masks
             if is_ours and layer in self.viewer.layers:
                 self.viewer.layers.remove(layer)
-        if not (self.annotations or self.autosave.problem):
+        if not (self.sessions or self.autosave.problem):
             self._timer.stop()
         self.view_changed.emit()
 
@@ -216,12 +218,12 @@ class Workspace(QObject):
         self._drop(event.source)
 
     def _drop(self, layer: object) -> None:
-        for annotation in list(self.annotations):
-            if layer is annotation.image or layer is annotation.labels:
-                self._detach(annotation)
+        for session in list(self.sessions):
+            if layer is session.image or layer is session.labels:
+                self._detach(session)
 
     def _layer_selected(self, event: Any) -> None:
-        self.annotations.sort(key=lambda each: event.value in (each.image, *each.layers))
+        self.sessions.sort(key=lambda each: event.value in (each.image, *each.layers))
         self.view_changed.emit()
         self.layers_changed.emit()
 
@@ -238,8 +240,8 @@ class Workspace(QObject):
 
     def _follow_store(self) -> None:
         with suppress(ProjectError):  # Saving reports it, and the next tick reads again.
-            for annotation in self.annotations:
-                annotation.follow_store()
+            for session in self.sessions:
+                session.follow_store()
 
     def _tick(self) -> None:
         self.autosave.tick()
@@ -248,7 +250,7 @@ class Workspace(QObject):
             self._remember_position()
 
     def _remember_position(self) -> None:
-        if self.current and (key := self.current.reel.key(self.current.index)) != self._position:
+        if self.current and (key := self.current.stack.key(self.current.index)) != self._position:
             self._position = key
             with suppress(ProjectError):  # A project that is only being looked at may be read-only.
                 self.project.remember_position(key)
@@ -266,7 +268,7 @@ class Workspace(QObject):
         self._timer.stop()
         for task in self.tasks.values():
             task.cancel()
-        self.autosave.insist()
+        self.autosave.save_or_ask()
         self._remember_position()
         for task in self.tasks.values():
             task.wait(10)

@@ -13,7 +13,7 @@ from qtpy.QtCore import QEventLoop, QObject, Qt, QTimer, Signal
 from qtpy.QtWidgets import QApplication, QLabel, QProgressDialog
 
 from napari_bptrans.errors import BPTransError
-from napari_bptrans.progress import Job, Narrator, Progress, finish
+from napari_bptrans.progress import Job, Progress, ProgressFormatter, finish
 
 T = TypeVar("T")
 
@@ -94,10 +94,10 @@ def wait_for(job: Job[T]) -> T:
         dialog.setWindowModality(Qt.WindowModality.ApplicationModal)
         dialog.setAutoReset(False)
         dialog.setMinimumWidth(420)
-        narrator, loop = Narrator(), QEventLoop()
+        formatter, loop = ProgressFormatter(), QEventLoop()
 
         def show(records: list[Progress]) -> None:
-            label.setText(narrator.describe(records[-1]))
+            label.setText(formatter.describe(records[-1]))
             dialog.setMaximum(records[-1].total)
             dialog.setValue(records[-1].done)
 

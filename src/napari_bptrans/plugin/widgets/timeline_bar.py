@@ -12,7 +12,7 @@ from napari_bptrans.review.timeline import timeline
 
 
 class TimelineBar(QWidget):
-    """Shows a whole reel, or the ``reach`` frames on each side of the current one."""
+    """Shows a whole stack, or the ``reach`` frames on each side of the current one."""
 
     clicked = Signal(int)
 
@@ -21,27 +21,27 @@ class TimelineBar(QWidget):
         self.setFixedHeight(30)
         self.setToolTip(tip)
         self._reach = reach
-        self._glance: np.ndarray | None = None
+        self._frame_status: np.ndarray | None = None
         self._shown = self._chosen = range(0)
         self._is_dragging = False
 
-    def show_frames(self, glance: np.ndarray, chosen: range, index: int) -> None:
+    def show_frames(self, frame_status: np.ndarray, chosen: range, index: int) -> None:
         """``chosen`` is highlighted: the current frame, or the range that a mark would apply to."""
-        self._glance, self._chosen = glance, chosen
+        self._frame_status, self._chosen = frame_status, chosen
         if self._reach is None:
-            self._shown = range(len(glance))
+            self._shown = range(len(frame_status))
         elif not self._is_dragging:
-            start = max(min(index - self._reach, len(glance) - 2 * self._reach - 1), 0)
-            self._shown = range(len(glance))[start : start + 2 * self._reach + 1]
+            start = max(min(index - self._reach, len(frame_status) - 2 * self._reach - 1), 0)
+            self._shown = range(len(frame_status))[start : start + 2 * self._reach + 1]
         self.update()
 
     def paintEvent(self, event: Any) -> None:
         painter = QPainter(self)
         painter.fillRect(self.rect(), QColor(128, 128, 128, 40))
-        if self._glance is None:
+        if self._frame_status is None:
             return
         width, height = self.width(), self.height()
-        pixels = timeline(self._glance[self._shown.start : self._shown.stop], width, height)
+        pixels = timeline(self._frame_status[self._shown.start : self._shown.stop], width, height)
         painter.drawImage(0, 0, picture(pixels))
         scale = width / len(self._shown)
         left = min((self._chosen.start - self._shown.start) * scale, width - 2)

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image, ImageCms, ImageFilter, ImageStat
 
 from napari_bptrans.masks.box import Box
-from napari_bptrans.masks.view import squash
+from napari_bptrans.masks.view import crop_resize
 from napari_bptrans.training.data.old_scope import imitate_old_scope
 from napari_bptrans.training.settings import Augmentation
 
@@ -37,12 +37,14 @@ def exchange_colour(image: Image.Image, donor: np.ndarray) -> Image.Image:
     return _converter("LAB", "RGB").apply(lab)
 
 
-def squares(
+def crop_resize_pair(
     frame: np.ndarray, labels: np.ndarray, view: Box, size: int
 ) -> tuple[Image.Image, Image.Image]:
     """The view of a frame and of its mask, as the changes here take them."""
     mask = (labels > 0) * np.uint8(255)
-    return Image.fromarray(squash(frame, view, size)), Image.fromarray(squash(mask, view, size))
+    return Image.fromarray(crop_resize(frame, view, size)), Image.fromarray(
+        crop_resize(mask, view, size)
+    )
 
 
 def happens(chance: float, random: np.random.Generator) -> bool:

@@ -21,14 +21,14 @@ from napari_bptrans.sources.dataset import Example, Unmasked
 from napari_bptrans.training.data.augment import (
     augment,
     colour_statistics,
+    crop_resize_pair,
     exchange_colour,
     happens,
-    squares,
 )
 from napari_bptrans.training.data.erasing import erase_polyps
 from napari_bptrans.training.data.pasting import paste_polyp
 from napari_bptrans.training.data.simulated_prompts import draw_situation, simulate
-from napari_bptrans.training.distributed import Team
+from napari_bptrans.training.distributed import World
 from napari_bptrans.training.settings import Augmentation, TrainSettings
 
 _ORDER, _SIZE, _CHANGES = range(3)  # Independent random streams.
@@ -57,9 +57,9 @@ class Batches(Dataset[Batch | BPTransError]):
         config: ModelConfig,
         settings: TrainSettings,
         augmentation: Augmentation,
-        team: Team,
+        world: World,
     ) -> None:
-        self._team = team
+        self._world = world
         self._examples = examples
         self._shares = np.cumsum(weights) / np.sum(weights)
         masked = [0 if self._is_unmasked(i) else weight for i, weight in enumerate(weights)]
@@ -74,7 +74,7 @@ class Batches(Dataset[Batch | BPTransError]):
 
     def __len__(self) -> int:
         draws = self._settings.epochs * len(self._examples)
-        return math.ceil(draws / self._settings.batch_size / self._team.size) * self._repeats
+        return math.ceil(draws / self._settings.batch_size / self._world.size) * self._repeats
 
     def __getitem__(self, step: int) -> Batch | BPTransError:
         """A failure is returned, since a loader's worker would bury it in a traceback."""
@@ -82,7 +82,7 @@ class Batches(Dataset[Batch | BPTransError]):
         sizes, count = self._settings.sizes, self._settings.batch_size
         if not self._settings.every_size:
             repeat = int(self._random(_SIZE, number).integers(len(sizes)))
-        first = (number * self._team.size + self._team.rank) * count
+        first = (number * self._world.size + self._world.rank) * count
         try:
             samples = [self._sample(first + slot, sizes[repeat]) for slot in range(count)]
         except BPTransError as error:
@@ -139,7 +139,7 @@ class Batches(Dataset[Batch | BPTransError]):
             if (index := self._any(random)) not in self._with_polyp:
                 frame, labels, view = self._read(index)
                 if not labels.any():
-                    return squares(frame, labels, view, size)[0]
+                    return crop_resize_pair(frame, labels, view, size)[0]
                 self._with_polyp.add(index)
         return None
 
@@ -149,7 +149,7 @@ class Batches(Dataset[Batch | BPTransError]):
         frame, labels, view = self._read(index)
         if self._config.prompts:
             situation, view, labels = draw_situation(labels, view, random)
-        image, mask = squares(frame, labels, view, size)
+        image, mask = crop_resize_pair(frame, labels, view, size)
         settings = self._augmentation
         if self._is_unmasked(index):  # Zooming in could cut off a polyp whose place is unknown.
             settings = replace(settings, zoom=(min(settings.zoom[0], 1), 1))

@@ -7,8 +7,8 @@ from PIL import Image
 from scipy import ndimage
 
 from napari_bptrans.masks.box import Box, bounding_box
-from napari_bptrans.masks.polyps import number_polyps
-from napari_bptrans.masks.prompts import Click, prompt_planes, simulated_click, zoomed
+from napari_bptrans.masks.polyps import label_components
+from napari_bptrans.masks.prompts import Click, context_box, prompt_planes, simulated_click
 
 
 class Situation(Enum):
@@ -29,9 +29,9 @@ def draw_situation(
         corner = random.integers(view[:2], view[2:])
         spot = Box(*corner, *corner + round(min(view.shape) * random.uniform(0.05, 0.5)) + 1)
         wrong = Situation.ROUGH_MASK if random.random() < 0.6 else Situation.CORRECTION
-        return wrong, zoomed(spot, shape), mask > 0
+        return wrong, context_box(spot, shape), mask > 0
     situation = list(Situation)[random.choice(len(Situation), p=[s.value for s in Situation])]
-    labels = number_polyps(mask > 0)
+    labels = label_components(mask > 0)
     polyp = labels == random.choice(labels[labels > 0])
     box = bounding_box(polyp)
     assert box is not None
@@ -40,7 +40,7 @@ def draw_situation(
     # In use the zoom follows the mask so far, which may be well off.
     spread = 0.03 if situation is Situation.BOX else 0.12
     moved = np.add(box, random.normal(0, spread, 4).clip(-0.3, 0.3) * (box.shape * 2))
-    return situation, zoomed(Box(*moved), shape, random.uniform(1.3, 1.8)), polyp
+    return situation, context_box(Box(*moved), shape, random.uniform(1.3, 1.8)), polyp
 
 
 def simulate(

@@ -8,24 +8,24 @@ import numpy as np
 from scipy import sparse
 
 from napari_bptrans.masks.appearance import directions, near_copies
-from napari_bptrans.training.finetune.reviewed_frames import Lesson
+from napari_bptrans.training.finetune.reviewed_frames import ReviewedFrame
 
 _SHARE = 0.25
 _MOST = 0.5
 APART = 25  # Frames of one clip that are closer than this are neighbours.
 
 
-def scenes(sketches: list[bytes]) -> np.ndarray:
+def scenes(descriptors: list[bytes]) -> np.ndarray:
     """A number for each frame, which near-copies share."""
-    looks = directions(sketches)
+    looks = directions(descriptors)
     blocks = np.array_split(looks, len(looks) // 500 + 1)  # A validation set can be large.
     pairs = sparse.vstack([sparse.csr_array(near_copies(block, looks)) for block in blocks])
     return sparse.csgraph.connected_components(pairs)[1]
 
 
 def hold_out(
-    lessons: Sequence[Lesson], learnt: Collection[str] = ()
-) -> tuple[list[Lesson], list[Lesson]]:
+    lessons: Sequence[ReviewedFrame], learnt: Collection[str] = ()
+) -> tuple[list[ReviewedFrame], list[ReviewedFrame]]:
     """Frames to train on, and frames to judge on; there may be none of those.
 
     Whole clips or subfolders are set aside where there are several; else a far end of the one
@@ -35,13 +35,15 @@ def hold_out(
         kept, held = _whole_groups(lessons, [lesson.group for lesson in lessons], learnt)
     elif lessons[0].source.is_still:
         kept, held = _whole_groups(
-            lessons, scenes([lesson.sketch for lesson in lessons]).tolist(), learnt
+            lessons, scenes([lesson.descriptor for lesson in lessons]).tolist(), learnt
         )
     else:
         kept, held = _far_end(lessons)
     if not held or not any(lesson.mask.any() for lesson in kept):
         return list(lessons), []
-    copied = near_copies(*(directions([lesson.sketch for lesson in side]) for side in (held, kept)))
+    copied = near_copies(
+        *(directions([lesson.descriptor for lesson in side]) for side in (held, kept))
+    )
     fair = [
         lesson
         for lesson, copies in zip(held, copied, strict=True)
@@ -51,14 +53,14 @@ def hold_out(
 
 
 def _whole_groups(
-    lessons: Sequence[Lesson], names: Sequence[Hashable], learnt: Collection[str]
-) -> tuple[list[Lesson], list[Lesson]]:
+    lessons: Sequence[ReviewedFrame], names: Sequence[Hashable], learnt: Collection[str]
+) -> tuple[list[ReviewedFrame], list[ReviewedFrame]]:
     groups = defaultdict(list)
     for name, lesson in zip(names, lessons, strict=True):
         groups[name].append(lesson)
     fresh = [g for g in groups.values() if any(lesson.identity not in learnt for lesson in g)]
     polyps = sum(lesson.mask.any() for lesson in lessons)
-    held: list[Lesson] = []
+    held: list[ReviewedFrame] = []
     # An order of content, so that much the same groups are set aside as the project grows.
     for group in sorted(fresh, key=lambda group: zlib.crc32(group[0].identity.encode())):
         both = held + group
@@ -73,11 +75,11 @@ def _whole_groups(
     return [lesson for lesson in lessons if lesson not in held], held
 
 
-def _far_end(lessons: Sequence[Lesson]) -> tuple[list[Lesson], list[Lesson]]:
+def _far_end(lessons: Sequence[ReviewedFrame]) -> tuple[list[ReviewedFrame], list[ReviewedFrame]]:
     """A clip's earlier and later frames. Those that neighbour the earlier ones are in neither."""
     ordered = sorted(lessons, key=lambda lesson: lesson.frame)
 
-    def beyond(cut: int) -> list[Lesson]:
+    def beyond(cut: int) -> list[ReviewedFrame]:
         return [x for x in ordered[cut:] if x.frame - ordered[cut - 1].frame >= APART]
 
     cuts = range(max(round(len(ordered) * (1 - _MOST)), 1), len(ordered) + 1)

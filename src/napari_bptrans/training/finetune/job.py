@@ -17,13 +17,13 @@ from napari_bptrans.model.checkpoint import blend_with, load_network, own_weight
 from napari_bptrans.model.network import BPTrans
 from napari_bptrans.progress import Job, Progress, finish
 from napari_bptrans.project.model_table import Version
-from napari_bptrans.project.store import Project
+from napari_bptrans.project.store import ProjectStore
 from napari_bptrans.sources.dataset import Example, find_pairs
 from napari_bptrans.training.data.batches import Batches
-from napari_bptrans.training.distributed import Team, join_team
+from napari_bptrans.training.distributed import World, join_world
 from napari_bptrans.training.finetune import reviewed_frames
 from napari_bptrans.training.finetune.holdout import hold_out, scenes
-from napari_bptrans.training.finetune.presence_calibration import Silence
+from napari_bptrans.training.finetune.presence_calibration import PresenceCalibration
 from napari_bptrans.training.finetune.verdict import Verdict, judge
 from napari_bptrans.training.loop import Trainer
 from napari_bptrans.training.scoring import score_network
@@ -63,44 +63,51 @@ class FineTuned:
         return f"{self.verdict} {self.model} {fate}."
 
 
-class _Exam(NamedTuple):
+class ValidationSet(NamedTuple):
     examples: Sequence[Example]
     names: list[str]
     by_model: list[bool]
-    sketches: list[bytes]
+    descriptors: list[bytes]
 
 
-def fine_tune(project: Project, settings: FineTuneSettings) -> Job[FineTuned | None]:
+def fine_tune(project: ProjectStore, settings: FineTuneSettings) -> Job[FineTuned | None]:
     """Nothing is written until the end. Under torchrun, all but the leader return None."""
-    with join_team(settings.device) as team:
-        chosen, absent = team.agree(reviewed_frames.choose_frames(project))
+    with join_world(settings.device) as world:
+        chosen, absent = world.broadcast(reviewed_frames.choose_frames(project))
         reviewed_frames.check_enough(chosen, absent)
         parent = yield from find_model(project.models.resolve(settings.model))
         learnt = parent.provenance.recipe.get("frames", [])
-        taught = yield from reviewed_frames.read_lessons(project, [key for key, _ in chosen])
+        train_frames = yield from reviewed_frames.read_reviewed_frames(
+            project, [key for key, _ in chosen]
+        )
         if settings.validate:
-            exam = yield from _dataset_exam(settings.validate)
+            validation = yield from _read_validation_set(settings.validate)
         else:
-            taught, held = hold_out(taught, set(learnt))
-            exam = _Exam(
-                held, [x.name for x in held], [x.by_model for x in held], [x.sketch for x in held]
+            train_frames, held = hold_out(train_frames, set(learnt))
+            validation = ValidationSet(
+                held,
+                [x.name for x in held],
+                [x.by_model for x in held],
+                [x.descriptor for x in held],
             )
         network = load_network(parent)
-        old = yield from score_network(network, team.device, exam.examples)
+        old = yield from score_network(network, world.device, validation.examples)
         train = _train_settings(parent, settings)
-        if all(lesson.mask.any() for lesson in taught):  # It would only learn to say "polyp".
+        if all(lesson.mask.any() for lesson in train_frames):  # It would only learn to say "polyp".
             train = replace(train, presence_weight=0)
-        yield from _learn(network, taught, exam.examples, train, 60 * settings.minutes, team)
-    if not team.is_leader:
+        yield from _learn(
+            network, train_frames, validation.examples, train, 60 * settings.minutes, world
+        )
+    if not world.is_main:
         return None
-    new = yield from score_network(network, team.device, exam.examples)
-    verdict = judge(old, new, exam.names, exam.by_model, scenes(exam.sketches))
+    new = yield from score_network(network, world.device, validation.examples)
+    verdict = judge(old, new, validation.names, validation.by_model, scenes(validation.descriptors))
     record = {
         "train": asdict(train),
         "augment": asdict(AUGMENTATION),
         "minutes": settings.minutes,
         "blend": BLEND,
-        "frames": sorted({*learnt, *(lesson.identity for lesson in taught)}),
+        "frames": sorted({*learnt, *(lesson.identity for lesson in train_frames)}),
         "verdict": asdict(replace(verdict, worse_frames=())),
     }
     name = project.models.next_name()
@@ -110,19 +117,21 @@ def fine_tune(project: Project, settings: FineTuneSettings) -> Job[FineTuned | N
     except OSError as error:
         raise ProjectError(f"Cannot write {path}: {error.strerror}. Make room there.") from error
     created = datetime.now().astimezone().isoformat(timespec="seconds")
-    version = Version(name, parent.name, created, len(taught), verdict.outcome, str(verdict))
+    version = Version(name, parent.name, created, len(train_frames), verdict.outcome, str(verdict))
     project.models.add(version, activate=verdict.is_ahead)
-    return FineTuned(name, str(path), parent.name, len(taught), verdict, verdict.is_ahead)
+    return FineTuned(name, str(path), parent.name, len(train_frames), verdict, verdict.is_ahead)
 
 
-def _dataset_exam(dataset: Path) -> Job[_Exam]:
+def _read_validation_set(dataset: Path) -> Job[ValidationSet]:
     pairs = find_pairs(dataset)
-    sketches: list[bytes] = []
+    descriptors: list[bytes] = []
     for pair in pairs:
-        yield Progress("Reading the validation set", len(sketches), len(pairs))
+        yield Progress("Reading the validation set", len(descriptors), len(pairs))
         image, _ = pair.read()
-        sketches.append(describe(image, field_of_view(image)).sketch)
-    return _Exam(pairs, [pair.name.as_posix() for pair in pairs], [False] * len(pairs), sketches)
+        descriptors.append(describe(image, field_of_view(image)).descriptor)
+    return ValidationSet(
+        pairs, [pair.name.as_posix() for pair in pairs], [False] * len(pairs), descriptors
+    )
 
 
 def _train_settings(parent: ModelFile, settings: FineTuneSettings) -> TrainSettings:
@@ -143,9 +152,9 @@ def _train_settings(parent: ModelFile, settings: FineTuneSettings) -> TrainSetti
     )
 
 
-def _weights(taught: Sequence[reviewed_frames.Picture]) -> list[float]:
+def _weights(train_frames: Sequence[reviewed_frames.InMemoryExample]) -> list[float]:
     """How often each frame is drawn."""
-    is_empty = np.array([not lesson.mask.any() for lesson in taught])
+    is_empty = np.array([not lesson.mask.any() for lesson in train_frames])
     found = float(is_empty.mean())
     share = float(np.clip(found, *EMPTY_SHARE))
     return [share / found if empty else (1 - share) / (1 - found) for empty in is_empty]
@@ -153,20 +162,22 @@ def _weights(taught: Sequence[reviewed_frames.Picture]) -> list[float]:
 
 def _learn(
     network: BPTrans,
-    taught: Sequence[reviewed_frames.Picture],
+    train_frames: Sequence[reviewed_frames.InMemoryExample],
     held: Sequence[Example],
     train: TrainSettings,
     seconds: float,
-    team: Team,
+    world: World,
 ) -> Job[None]:
-    trainer = Trainer(network, train, team, keep_statistics=True)
-    parent, silence = own_weights(network), Silence(network, taught)
-    batches = Batches(taught, _weights(taught), network.config, train, AUGMENTATION, team)
+    trainer = Trainer(network, train, world, keep_statistics=True)
+    parent, calibration = own_weights(network), PresenceCalibration(network, train_frames)
+    batches = Batches(
+        train_frames, _weights(train_frames), network.config, train, AUGMENTATION, world
+    )
     checked = held[:: -(-len(held) // _CHECKED_FRAMES) or 1]
-    stage = f"Fine-tuning on {team.device}"
+    stage = f"Fine-tuning on {world.device}"
 
     def dice() -> float | None:
-        scores = finish(score_network(network, team.device, checked))
+        scores = finish(score_network(network, world.device, checked))
         return fmean(score.dice for score in scores) if scores else None
 
     yield Learning(stage, 0, 100, dice=dice())
@@ -177,5 +188,5 @@ def _learn(
         done = round(100 * trainer.share_done)
         yield Learning(stage, done, 100, f"loss {loss:.2f}", loss, dice() if due else None)
     blend_with(network, parent, 1 - BLEND)
-    silence.restore()
+    calibration.restore()
     yield Learning(stage, 100, 100, dice=dice())

@@ -11,23 +11,25 @@ import torch
 
 from napari_bptrans.masks.view import view_of
 from napari_bptrans.model.network import BPTrans, normalise
-from napari_bptrans.training.data.augment import squares
+from napari_bptrans.training.data.augment import crop_resize_pair
 from napari_bptrans.training.data.erasing import erase_polyps
-from napari_bptrans.training.finetune.reviewed_frames import Picture
+from napari_bptrans.training.finetune.reviewed_frames import InMemoryExample
 
 _PROBES = 32
 
 
-class Silence:
+class PresenceCalibration:
     """Make it before training, and call `restore` after."""
 
-    def __init__(self, network: BPTrans, taught: Sequence[Picture]) -> None:
+    def __init__(self, network: BPTrans, train_frames: Sequence[InMemoryExample]) -> None:
         self._network = network
         self._probes: list[np.ndarray] = []
-        config, polyps = network.config, [lesson for lesson in taught if lesson.mask.any()]
+        config, polyps = network.config, [lesson for lesson in train_frames if lesson.mask.any()]
         for lesson in polyps[:: len(polyps) // _PROBES + 1] if config.presence else ():
             view = view_of(lesson.image, crop=config.crop_to_view)
-            if bare := erase_polyps(*squares(lesson.image, lesson.mask, view, config.size)):
+            if bare := erase_polyps(
+                *crop_resize_pair(lesson.image, lesson.mask, view, config.size)
+            ):
                 self._probes.append(np.asarray(bare))
         self._before = self.scores()
 

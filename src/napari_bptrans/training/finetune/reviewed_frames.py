@@ -13,15 +13,15 @@ from napari_bptrans.masks.appearance import describe
 from napari_bptrans.masks.codec import decode_mask
 from napari_bptrans.masks.view import field_of_view
 from napari_bptrans.progress import Job, Progress
-from napari_bptrans.project.records import BY_HAND, IMPORTED, TEACHING, Key, Source
-from napari_bptrans.project.store import Project
+from napari_bptrans.project.records import BY_HAND, CONFIRMED, IMPORTED, FrameId, SourceRecord
+from napari_bptrans.project.store import ProjectStore
 
 MAX_FRAMES = 600  # More than a few minutes can use; it also bounds the memory.
 _SIDE = 640
 
 
 @dataclass(frozen=True, eq=False)
-class Picture:
+class InMemoryExample:
     """An example that is held in memory."""
 
     image: np.ndarray
@@ -32,13 +32,13 @@ class Picture:
 
 
 @dataclass(frozen=True, eq=False)
-class Lesson(Picture):
+class ReviewedFrame(InMemoryExample):
     """A reviewed frame. ``by_model`` says that its mask is a prediction, accepted untouched."""
 
-    source: Source
+    source: SourceRecord
     frame: int
     by_model: bool
-    sketch: bytes
+    descriptor: bytes
 
     @property
     def name(self) -> str:
@@ -57,17 +57,17 @@ class Lesson(Picture):
         return self.source.fingerprint
 
 
-def choose_frames(project: Project) -> tuple[list[tuple[Key, bool]], int]:
+def choose_frames(project: ProjectStore) -> tuple[list[tuple[FrameId, bool]], int]:
     """The frames to use, each with whether it holds a polyp, and how many are out of reach.
 
     Past the limit, each source's polyp frames and empty frames get a fair, evenly spread share.
     """
     strata = defaultdict(list)
-    for key, has_polyp in project.frames.teaching():
+    for key, has_polyp in project.frames.confirmed():
         strata[key.source, has_polyp].append(key)
     ranked, absent = [], 0
     for (source, has_polyp), keys in strata.items():
-        if not project.sources.is_at_hand(project.sources[source]):
+        if not project.sources.is_available(project.sources[source]):
             absent += len(keys)
             continue
         spread = np.linspace(0, len(keys) - 1, min(len(keys), MAX_FRAMES)).round().astype(int)
@@ -77,7 +77,7 @@ def choose_frames(project: Project) -> tuple[list[tuple[Key, bool]], int]:
     return sorted((key, has_polyp) for _, key, has_polyp in sorted(ranked)[:MAX_FRAMES]), absent
 
 
-def check_enough(chosen: list[tuple[Key, bool]], absent: int) -> None:
+def check_enough(chosen: list[tuple[FrameId, bool]], absent: int) -> None:
     lost = f" The files or layers of {absent:,} more are missing; open them again." * bool(absent)
     if len(chosen) < 2:
         found = "There is only one reviewed frame" if chosen else "There are no reviewed frames"
@@ -89,26 +89,28 @@ def check_enough(chosen: list[tuple[Key, bool]], absent: int) -> None:
         )
 
 
-def read_lessons(project: Project, keys: list[Key]) -> Job[list[Lesson]]:
+def read_reviewed_frames(project: ProjectStore, keys: list[FrameId]) -> Job[list[ReviewedFrame]]:
     """Decode each frame once, in file order, since seeking in a video is slow."""
-    lessons: list[Lesson] = []
+    lessons: list[ReviewedFrame] = []
     for number, group in itertools.groupby(keys, lambda key: key.source):
         source = project.sources[number]
         with project.sources.open(source) as frames:
             for key in group:
                 yield Progress("Reading reviewed frames", len(lessons), len(keys))
                 review = project.frames.record(key).review
-                if review is None or review.state not in TEACHING:  # Undone a moment ago.
+                if review is None or review.state not in CONFIRMED:  # Undone a moment ago.
                     continue
                 small = shrink(frames[key.frame], decode_mask(review.mask))
-                sketch = describe(small.image, field_of_view(small.image)).sketch
+                descriptor = describe(small.image, field_of_view(small.image)).descriptor
                 by_model = review.origin not in (BY_HAND, IMPORTED)
-                lessons.append(Lesson(small.image, small.mask, source, key.frame, by_model, sketch))
+                lessons.append(
+                    ReviewedFrame(small.image, small.mask, source, key.frame, by_model, descriptor)
+                )
     return lessons
 
 
-def shrink(frame: np.ndarray, mask: np.ndarray) -> Picture:
+def shrink(frame: np.ndarray, mask: np.ndarray) -> InMemoryExample:
     image = Image.fromarray(frame)
     image.thumbnail((_SIDE, _SIDE), Image.Resampling.BILINEAR)
     soft = Image.fromarray((mask > 0) * np.uint8(255)).resize(image.size, Image.Resampling.BILINEAR)
-    return Picture(np.asarray(image), np.asarray(soft) > 127)
+    return InMemoryExample(np.asarray(image), np.asarray(soft) > 127)

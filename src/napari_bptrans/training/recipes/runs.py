@@ -31,7 +31,7 @@ from napari_bptrans.model.hub import fetch_encoder
 from napari_bptrans.model.network import BPTrans
 from napari_bptrans.progress import Job, Progress
 from napari_bptrans.training.data.batches import Batches
-from napari_bptrans.training.distributed import Team, join_team
+from napari_bptrans.training.distributed import World, join_world
 from napari_bptrans.training.loop import Trainer
 from napari_bptrans.training.recipes.recipe import Recipe, read_recipe
 from napari_bptrans.training.recipes.splits import Split, splits
@@ -56,17 +56,17 @@ def train_recipe(
     recipe = read_recipe(path)
     parts = splits(recipe, data or path.parent / recipe.data_root)
     trained = []
-    with join_team(device) as team:
+    with join_world(device) as world:
         for number, split in enumerate(parts, start=1):
             name = f"{path.stem}-fold{number}" if parts[1:] else path.stem
             checkpoint = out / f"{name}.safetensors"
-            network = yield from _train(recipe, split, checkpoint, team)
-            if team.is_leader:
+            network = yield from _train(recipe, split, checkpoint, world)
+            if world.is_main:
                 save_checkpoint(network, checkpoint, provenance_of(recipe), compact=True)
                 scores = {}
                 for dataset, pairs in () if recipe.model.prompts else split.validation.items():
                     scores[dataset] = summarise(
-                        (yield from score_network(network, team.device, pairs))
+                        (yield from score_network(network, world.device, pairs))
                     )
                 trained.append(Trained(str(checkpoint), scores))
     return trained
@@ -117,22 +117,22 @@ def _first_network(recipe: Recipe, out: Path) -> Job[tuple[BPTrans, dict[str, to
     return network, anchor
 
 
-def _train(recipe: Recipe, split: Split, checkpoint: Path, team: Team) -> Job[BPTrans]:
+def _train(recipe: Recipe, split: Split, checkpoint: Path, world: World) -> Job[BPTrans]:
     network, anchor = yield from _first_network(recipe, checkpoint.parent)
-    trainer = Trainer(network, recipe.train, team)
+    trainer = Trainer(network, recipe.train, world)
     state, run = checkpoint.with_suffix(".resume"), describe_run(recipe, split)
 
     def save() -> float:
-        if team.is_leader:
+        if world.is_main:
             trainer.save(state, run)
         return time.monotonic()
 
-    if team.agree(state.exists()):
+    if world.broadcast(state.exists()):
         trainer.restore(state, run)
     batches = Batches(
-        split.training, split.weights, recipe.model, recipe.train, recipe.augment, team
+        split.training, split.weights, recipe.model, recipe.train, recipe.augment, world
     )
-    stage = f"Training {checkpoint.stem} on {team.device}"
+    stage = f"Training {checkpoint.stem} on {world.device}"
     recent: deque[float] = deque(maxlen=50)
     saved = save()  # A folder that cannot be written should fail now.
     for loss in trainer.losses(batches):
