@@ -12,6 +12,10 @@ class SourceError(BPTransError):
     """A video, image, mask or array cannot be used."""
 
 
+class UnreadableError(SourceError):
+    """A path cannot be looked at, so nobody knows whether anything is there."""
+
+
 class ModelError(BPTransError):
     """A model is missing, damaged or of another kind."""
 
