@@ -9,7 +9,8 @@ from napari_bptrans.progress import Job, Progress
 from napari_bptrans.project.records import SourceRecord
 from napari_bptrans.project.store import ProjectStore
 from napari_bptrans.sources.arrays import ArrayFrames
-from napari_bptrans.sources.files import Input, find_inputs, fingerprint
+from napari_bptrans.sources.files import Input, find_inputs
+from napari_bptrans.sources.fingerprint import fingerprint
 from napari_bptrans.sources.frames import Frames
 from napari_bptrans.sources.opening import open_job
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from napari_bptrans.errors import SourceError
 from napari_bptrans.masks.codec import has_polyp
-from napari_bptrans.sources.files import fingerprint
+from napari_bptrans.sources.fingerprint import fingerprint
 from napari_bptrans.sources.frames import Frames
 from napari_bptrans.sources.opening import open_file
 

@@ -1,6 +1,5 @@
 """Which files are data, and in what order they come."""
 
-import hashlib
 import os
 import re
 from pathlib import Path
@@ -81,21 +80,3 @@ def find_inputs(path: Path) -> list[Input]:
     if not found:
         raise SourceError(f"{root} holds no videos, images or DICOM files. Check the path.")
     return found
-
-
-def fingerprint(path: Path) -> str:
-    """Tells a file from a changed one, by its size and 8 MB spread over all of it."""
-    pieces, piece = 128, 65536
-    try:
-        size = path.stat().st_size
-        digest = hashlib.sha256(str(size).encode())
-        with path.open("rb") as file:
-            if size <= pieces * piece:
-                digest.update(file.read())
-            else:
-                for number in range(pieces):
-                    file.seek((size - piece) * number // (pieces - 1))
-                    digest.update(file.read(piece))
-    except OSError as error:
-        raise SourceError(f"Cannot read {path}: {error.strerror}. Check the file.") from error
-    return digest.hexdigest()[:32]

@@ -14,7 +14,7 @@ from napari_bptrans.atomic import staged
 from napari_bptrans.errors import SourceError
 from napari_bptrans.locations import cache_folder
 from napari_bptrans.progress import Job, Progress
-from napari_bptrans.sources.files import fingerprint
+from napari_bptrans.sources.fingerprint import fingerprint
 from napari_bptrans.sources.packets import Demuxer, Opener, signature
 from napari_bptrans.sources.pixels import check_size
 
