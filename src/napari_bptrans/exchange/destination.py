@@ -39,7 +39,7 @@ def _check_replaceable(project: ProjectStore, path: Path) -> None:
     """Overwriting is for an earlier export, and not for a mistyped path to anything else."""
     if any(source.path and source.path.is_relative_to(path) for source in project.sources):
         raise ProjectError(f"{path} holds frames of this project. Choose another path.")
-    for file in path.rglob("*") if path.is_dir() else [path] * bool(path.suffix):
-        litter = file.name in (".DS_Store", "Thumbs.db")
-        if file.is_file() and file.suffix not in _EXPORTED and not litter:
+    for file in path.rglob("*") if path.is_dir() else [path]:
+        is_harmless = file.name in (".DS_Store", "Thumbs.db") or (file == path and not path.suffix)
+        if file.is_file() and file.suffix not in _EXPORTED and not is_harmless:
             raise ProjectError(f"{file} is not part of an export. Choose another path.")

@@ -9,19 +9,19 @@ import numpy as np
 
 from napari_bptrans.errors import ProjectError
 from napari_bptrans.exchange.destination import destination
-from napari_bptrans.exchange.formats import coco_writer, csv_table, rasters, yolo
-from napari_bptrans.exchange.items import Item, Items
+from napari_bptrans.exchange.exported_frame import ExportedFrame, ExportedFrames
+from napari_bptrans.exchange.formats import coco_writer, csv_writer, png_tiff_writer, yolo_writer
 from napari_bptrans.exchange.settings import ExportSettings, Format
 from napari_bptrans.progress import Job, Progress, Steps, count, counted
 from napari_bptrans.project.records import CONFIRMED, SourceRecord, State
 from napari_bptrans.project.store import ProjectStore
 
-_WRITERS: dict[Format, Callable[[Items, Path, ExportSettings], Steps[str]]] = {
-    Format.PNG: rasters.write_png,
-    Format.TIFF: rasters.write_tiff,
+_WRITERS: dict[Format, Callable[[ExportedFrames, Path, ExportSettings], Steps[str]]] = {
+    Format.PNG: png_tiff_writer.write_png,
+    Format.TIFF: png_tiff_writer.write_tiff,
     Format.COCO: coco_writer.write_coco,
-    Format.YOLO: yolo.write_yolo,
-    Format.CSV: csv_table.write_csv,
+    Format.YOLO: yolo_writer.write_yolo,
+    Format.CSV: csv_writer.write_csv,
 }
 _FILE_NAMES = {Format.COCO: "annotations.json", Format.CSV: "polyps.csv"}
 
@@ -59,11 +59,11 @@ def export(
     total = int(counts["frames"].sum())
     with (
         destination(project, out, overwrite=settings.overwrite) as draft,
-        closing(_items(project, counts["source"], held_out, states, settings)) as chosen,
+        closing(_exported_frames(project, counts["source"], held_out, states, settings)) as frames,
     ):
         if settings.with_frames or settings.format not in _FILE_NAMES:
             draft.mkdir()
-        steps = _WRITERS[settings.format](chosen, draft / file_name, settings)
+        steps = _WRITERS[settings.format](frames, draft / file_name, settings)
         note = yield from counted(steps, "Exporting", total)
     return Exported(str(out), total, note)
 
@@ -79,13 +79,13 @@ def _held_out(counts: np.ndarray, share: float) -> np.ndarray:
     return which <= np.abs(running[:-1] - share * running[-1]).argmin()
 
 
-def _items(
+def _exported_frames(
     project: ProjectStore,
     ids: np.ndarray,
     held_out: np.ndarray,
     states: list[State],
     settings: ExportSettings,
-) -> Generator[Item, None, None]:
+) -> Generator[ExportedFrame, None, None]:
     for number, validates in zip(ids, held_out, strict=True):
         source = project.sources[int(number)]
         split = ("val" if validates else "train") if settings.validation_share else ""
@@ -94,7 +94,7 @@ def _items(
         if not opens:
             source.check_unchanged()
         is_namesake = project.sources.named(source.name)[0].id != source.id
-        with project.sources.open(source) if opens else nullcontext() as frames:
+        with project.sources.open(source) if opens else nullcontext() as reader:
             for record in project.frames.records(source.id):
                 if record.state in states:
-                    yield Item(source, record, split, frames, is_namesake)
+                    yield ExportedFrame(source, record, split, reader, is_namesake)

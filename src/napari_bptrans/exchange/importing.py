@@ -42,7 +42,7 @@ class Imported:
 class _Entry(NamedTuple):
     """A frame of a file or of a known source, and how to read its labels at a given size."""
 
-    origin: Input | SourceRecord
+    target: Input | SourceRecord
     frame: int
     read: Callable[[tuple[int, int]], np.ndarray]
 
@@ -57,17 +57,17 @@ def import_masks(project: ProjectStore, path: Path, images: Path | None = None) 
             entries += _coco_entries(project, CocoFile(file, images), result.failures)
     else:
         entries = [_pair_entry(pair, folder_title(path)) for pair in find_pairs(path)]
-    inputs = list(dict.fromkeys(e.origin for e in entries if isinstance(e.origin, Input)))
+    inputs = list(dict.fromkeys(e.target for e in entries if isinstance(e.target, Input)))
     added = yield from add_inputs(project, inputs)
     result.failures += added.failures
     for start in range(0, len(entries), _BATCH):
         reviews = {}
-        for done, (origin, frame, read) in enumerate(entries[start : start + _BATCH], start):
+        for done, (target, frame, read) in enumerate(entries[start : start + _BATCH], start):
             yield Progress("Importing", done, len(entries))
-            if isinstance(origin, Input) and origin.path not in added.ids:
+            if isinstance(target, Input) and target.path not in added.ids:
                 continue
             source = (
-                project.sources[added.ids[origin.path]] if isinstance(origin, Input) else origin
+                project.sources[added.ids[target.path]] if isinstance(target, Input) else target
             )
             try:
                 if not 0 <= frame < source.frames:

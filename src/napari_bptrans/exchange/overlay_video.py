@@ -44,9 +44,8 @@ def write_overlay(
         codec = stream.codec_context
         codec.width, codec.height = (side + side % 2 for side in (source.width, source.height))
         stream.time_base = codec.time_base = _TICK
-        for index, record in enumerate(
-            SourceStack(project, [source]).records(range(source.frames))
-        ):
+        records = SourceStack(project, [source]).records(range(source.frames))
+        for index, record in enumerate(records):
             picture = frames[index]
             if record.answer and record.has_polyp:
                 picture = outlined(picture, decode_mask(record.answer.mask))

@@ -30,12 +30,9 @@ def write_report(project: ProjectStore, out: Path, *, overwrite: bool) -> Job[st
         source_counts = project.frames.source_counts()
         sections = []
         for done, counts in enumerate(source_counts):
-            stack = SourceStack(
-                project, project.sources.stacked_with(project.sources[counts.first_source])
-            )
-            section = yield from _section(
-                stack, Progress("Reporting", done, len(source_counts), counts.name)
-            )
+            sources = project.sources.stacked_with(project.sources[counts.first_source])
+            progress = Progress("Reporting", done, len(source_counts), counts.name)
+            section = yield from _section(SourceStack(project, sources), progress)
             sections.append(section | {"counts": counts})
         pages = jinja2.Environment(loader=jinja2.PackageLoader(__package__, ""), autoescape=True)
         page = pages.get_template("report.html").render(

@@ -70,8 +70,8 @@ class CocoFile:
         ids = {image["id"] for image in coco["images"]}
         if len(ids) < len(coco["images"]):
             raise ValueError("two images have the same id")
-        for stray in annotations.keys() - ids:
-            raise ValueError(f"an annotation has image_id {stray!r}, which no image has")
+        if strays := annotations.keys() - ids:
+            raise ValueError(f"an annotation has image_id {strays.pop()!r}, which no image has")
         return [
             CocoImage(
                 PureWindowsPath(image["file_name"]).as_posix(),

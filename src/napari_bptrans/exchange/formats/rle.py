@@ -6,6 +6,9 @@ from typing import Any
 import numpy as np
 from pycocotools import mask as coco
 
+# pycocotools walks along every edge, so a corner many images away would exhaust the memory.
+_FURTHEST_CORNER = 10
+
 
 def mask_to_rle(mask: np.ndarray) -> dict[str, Any]:
     rle: Any = coco.encode(np.asfortranarray(mask, np.uint8))
@@ -35,7 +38,6 @@ def polygons_to_mask(polygons: list[list[float]], shape: tuple[int, ...]) -> np.
     usable = [np.asarray(polygon, float).tolist() for polygon in polygons if len(polygon) >= 6]
     if not usable:
         return np.zeros(shape, bool)
-    # pycocotools walks along every edge, so a wild coordinate would exhaust the memory.
-    if not all(np.abs(polygon).max() <= 10 * max(shape) for polygon in usable):
+    if not all(np.abs(polygon).max() <= _FURTHEST_CORNER * max(shape) for polygon in usable):
         raise ValueError("a corner of a polygon is no number, or lies far outside the image")
     return _decode(coco.merge(coco.frPyObjects(usable, *shape)))

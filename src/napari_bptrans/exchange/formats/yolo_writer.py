@@ -6,10 +6,9 @@ import numpy as np
 from scipy import ndimage
 from skimage.measure import find_contours
 
+from napari_bptrans.exchange.exported_frame import ExportedFrames, with_parent
 from napari_bptrans.exchange.formats.rle import polygons_to_mask
-from napari_bptrans.exchange.items import Items, made
 from napari_bptrans.exchange.settings import ExportSettings
-from napari_bptrans.masks.polyps import each_polyp
 from napari_bptrans.progress import Steps, count
 
 
@@ -23,12 +22,12 @@ def _polygons(solid: np.ndarray) -> list[np.ndarray]:
     return polygons
 
 
-def write_yolo(items: Items, root: Path, settings: ExportSettings) -> Steps[str]:
+def write_yolo(frames: ExportedFrames, root: Path, settings: ExportSettings) -> Steps[str]:
     area = differing = holed = split = 0
-    for item in items:
-        part = item.split or "train"
+    for frame in frames:
+        part = frame.split or "train"
         lines = []
-        for _, box, mask in each_polyp(item.labels) if item.record.has_polyp else ():
+        for _, box, mask in frame.polyps():
             solid = ndimage.binary_fill_holes(mask)  # A polygon cannot hold a hole.
             polygons = _polygons(solid)
             drawn = polygons_to_mask([polygon.ravel().tolist() for polygon in polygons], mask.shape)
@@ -37,12 +36,14 @@ def write_yolo(items: Items, root: Path, settings: ExportSettings) -> Steps[str]
             holed += bool((solid != mask).any())
             split += len(polygons) > 1
             for polygon in polygons:
-                shares = (polygon + (box.left, box.top)) / (item.source.width, item.source.height)
+                shares = (polygon + (box.left, box.top)) / (frame.source.width, frame.source.height)
                 values = shares.clip(0, 1).ravel().tolist()
                 lines.append("0" + "".join(f" {value:.6f}" for value in values) + "\n")
-        made(root / "labels" / part / f"{item.stem}.txt").write_text("".join(lines), "utf-8")
+        with_parent(root / "labels" / part / f"{frame.stem}.txt").write_text(
+            "".join(lines), "utf-8"
+        )
         if settings.with_frames:
-            item.write_frame(root / "images" / part)
+            frame.write_frame(root / "images" / part)
         yield
     validation = "val" if (root / "labels" / "val").is_dir() else "train"
     description = f"train: images/train\nval: images/{validation}\nnames:\n  0: polyp\n"

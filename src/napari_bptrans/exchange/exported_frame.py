@@ -8,19 +8,21 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from napari_bptrans.masks.box import Box
 from napari_bptrans.masks.codec import decode_mask
+from napari_bptrans.masks.polyps import each_polyp
 from napari_bptrans.project.records import FrameRecord, SourceRecord
 from napari_bptrans.sources.frames import Frames
 
 
 @dataclass(frozen=True)
-class Item:
-    """A frame with a result. ``frames`` is open if pixels or times are wanted, and can be had."""
+class ExportedFrame:
+    """A frame with a result. ``reader`` is open if pixels or times are wanted, and can be had."""
 
     source: SourceRecord
     record: FrameRecord
     split: str
-    frames: Frames | None
+    reader: Frames | None
     is_namesake: bool  # An earlier source has the same name.
 
     @property
@@ -40,12 +42,15 @@ class Item:
     def labels(self) -> np.ndarray:
         return decode_mask(self.mask)
 
-    def facts(self) -> dict[str, object]:
-        """What rides along with a frame in COCO and CSV."""
+    def polyps(self) -> list[tuple[int, Box, np.ndarray]]:
+        return list(each_polyp(self.labels)) if self.record.has_polyp else []
+
+    def metadata(self) -> dict[str, object]:
+        """The fields of a frame in COCO and CSV."""
         assert self.record.answer is not None
-        seconds = self.frames.seconds(self.index) if self.frames else None
+        seconds = self.reader.seconds(self.index) if self.reader else None
         prediction = self.record.prediction
-        facts = {
+        metadata = {
             "source": self.source.name,
             "frame": self.index,
             "time": None if seconds is None else round(seconds, 4),
@@ -53,21 +58,23 @@ class Item:
             "model": self.record.answer.origin,
             "confidence": round(prediction.confidence, 4) if prediction else None,
         }
-        return facts | {"split": self.split} if self.split else facts
+        return metadata | {"split": self.split} if self.split else metadata
 
     def pixels(self) -> np.ndarray:
-        assert self.frames is not None
-        return self.frames[self.index]
+        assert self.reader is not None
+        return self.reader[self.index]
 
     def write_frame(self, folder: Path) -> None:
         """As bare pixels, so that no tag of the original, such as a patient's name, goes along."""
-        Image.fromarray(self.pixels()).save(made(folder / f"{self.stem}.png"), compress_level=1)
+        Image.fromarray(self.pixels()).save(
+            with_parent(folder / f"{self.stem}.png"), compress_level=1
+        )
 
 
-Items = Iterator[Item]
+ExportedFrames = Iterator[ExportedFrame]
 
 
-def made(path: Path) -> Path:
+def with_parent(path: Path) -> Path:
     """The path, once its folder exists."""
     path.parent.mkdir(parents=True, exist_ok=True)
     return path
