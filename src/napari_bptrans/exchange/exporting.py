@@ -1,5 +1,6 @@
 """The export job."""
 
+from collections import Counter
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing, nullcontext
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from napari_bptrans.exchange.settings import ExportSettings, Format
 from napari_bptrans.progress import Job, Progress, Steps, count, counted
 from napari_bptrans.project.records import CONFIRMED, SourceRecord, State
 from napari_bptrans.project.store import ProjectStore
+from napari_bptrans.splitting import validation_groups
 
 _WRITERS: dict[Format, Callable[[ExportedFrames, Path, ExportSettings], Steps[str]]] = {
     Format.PNG: png_tiff_writer.write_png,
@@ -52,14 +54,13 @@ def export(
     if not len(counts):
         kind, step = ("reviewed", "Accept") if settings.reviewed_only else ("labelled", "Segment")
         raise ProjectError(f"{project.folder} has no {kind} frames to export. {step} some first.")
-    held_out = _held_out(counts, settings.validation_share)
     file_name = _FILE_NAMES.get(settings.format, "")
     if file_name and not settings.with_frames:
         out, file_name = out / file_name if out.is_dir() else out, ""
     total = int(counts["frames"].sum())
     with (
         destination(project, out, overwrite=settings.overwrite) as draft,
-        closing(_exported_frames(project, counts["source"], held_out, states, settings)) as frames,
+        closing(_exported_frames(project, counts, states, settings)) as frames,
     ):
         if settings.with_frames or settings.format not in _FILE_NAMES:
             draft.mkdir()
@@ -68,27 +69,24 @@ def export(
     return Exported(str(out), total, note)
 
 
-def _held_out(counts: np.ndarray, share: float) -> np.ndarray:
-    """Whether each source validates. They go in order of content, so copies stay together."""
-    if not share:
-        return np.zeros(len(counts), bool)
-    contents, which = np.unique(counts["content"], return_inverse=True)
-    if len(contents) < 2:
+def _validation_contents(counts: np.ndarray, share: float) -> set[str]:
+    """Sources are grouped by content, so that copies stay together."""
+    sizes: Counter[str] = Counter()
+    for _, frames, content in counts.tolist():
+        sizes[content.decode()] += frames
+    if share and len(sizes) < 2:
         raise ProjectError("A split by source needs two sources or more. Export without a split.")
-    running = np.cumsum(np.bincount(which, counts["frames"]))
-    return which <= np.abs(running[:-1] - share * running[-1]).argmin()
+    return validation_groups(sizes, share)
 
 
 def _exported_frames(
-    project: ProjectStore,
-    ids: np.ndarray,
-    held_out: np.ndarray,
-    states: list[State],
-    settings: ExportSettings,
-) -> Generator[ExportedFrame, None, None]:
-    for number, validates in zip(ids, held_out, strict=True):
-        source = project.sources[int(number)]
-        split = ("val" if validates else "train") if settings.validation_share else ""
+    project: ProjectStore, counts: np.ndarray, states: list[State], settings: ExportSettings
+) -> Generator[ExportedFrame]:
+    validation = _validation_contents(counts, settings.validation_share)
+    for number, _, content in counts.tolist():
+        source, split = project.sources[number], ""
+        if validation:
+            split = "val" if content.decode() in validation else "train"
         timed = settings.format in _FILE_NAMES and not source.is_still
         opens = settings.with_frames or (timed and project.sources.is_available(source))
         if not opens:
