@@ -60,15 +60,11 @@ class ExportedFrame:
         }
         return metadata | {"split": self.split} if self.split else metadata
 
-    def pixels(self) -> np.ndarray:
-        assert self.reader is not None
-        return self.reader[self.index]
-
     def write_frame(self, folder: Path) -> None:
         """As bare pixels, so that no tag of the original, such as a patient's name, goes along."""
-        Image.fromarray(self.pixels()).save(
-            with_parent(folder / f"{self.stem}.png"), compress_level=1
-        )
+        assert self.reader is not None
+        path = with_parent(folder / f"{self.stem}.png")
+        Image.fromarray(self.reader[self.index]).save(path, compress_level=1)
 
 
 ExportedFrames = Iterator[ExportedFrame]

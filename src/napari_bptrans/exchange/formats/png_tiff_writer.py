@@ -61,6 +61,7 @@ def write_tiff(frames: ExportedFrames, root: Path, settings: ExportSettings) -> 
     """Page i is frame i. A blank page may be a frame with no result, so a CSV lists the states."""
     for source, group in itertools.groupby(frames, lambda frame: frame.source):
         first = next(group)
+        pages = _every_frame(itertools.chain([first], group), source.frames)  # noqa: B031
         path = with_parent(_mask_folder(root, first, settings) / f"{source.stem}.tif")
         blank = empty_mask(source.height, source.width)
         with ExitStack() as stack:
@@ -71,7 +72,6 @@ def write_tiff(frames: ExportedFrames, root: Path, settings: ExportSettings) -> 
                 listing = path.with_name(f"{path.name}.csv").open("w", newline="", encoding="utf-8")
                 states = csv.writer(stack.enter_context(listing))
                 states.writerow(["page", "state"])
-            pages = _every_frame(itertools.chain([first], group), source.frames)
             for index, frame in enumerate(pages):
                 strip = _deflated(frame.mask if frame else blank, settings.label_values)
                 tiff.write(

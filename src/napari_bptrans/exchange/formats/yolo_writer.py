@@ -39,9 +39,8 @@ def write_yolo(frames: ExportedFrames, root: Path, settings: ExportSettings) -> 
                 shares = (polygon + (box.left, box.top)) / (frame.source.width, frame.source.height)
                 values = shares.clip(0, 1).ravel().tolist()
                 lines.append("0" + "".join(f" {value:.6f}" for value in values) + "\n")
-        with_parent(root / "labels" / part / f"{frame.stem}.txt").write_text(
-            "".join(lines), "utf-8"
-        )
+        path = with_parent(root / "labels" / part / f"{frame.stem}.txt")
+        path.write_text("".join(lines), "utf-8")
         if settings.with_frames:
             frame.write_frame(root / "images" / part)
         yield
