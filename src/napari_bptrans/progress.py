@@ -5,9 +5,6 @@ import time
 from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import dataclass
-from typing import TypeAlias, TypeVar
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -20,11 +17,11 @@ class Progress:
     detail: str = ""
 
 
-Job: TypeAlias = Generator[Progress, None, T]
-Steps: TypeAlias = Generator[None, None, T]  # Work that yields after each item, and counts none.
+type Job[T] = Generator[Progress, None, T]
+type Steps[T] = Generator[None, None, T]  # Work that yields after each item, and counts none.
 
 
-def counted(steps: Steps[T], stage: str, total: int) -> Job[T]:
+def counted[T](steps: Steps[T], stage: str, total: int) -> Job[T]:
     """Make a job of steps."""
     with closing(steps):
         for done in itertools.count(1):
@@ -37,7 +34,7 @@ def counted(steps: Steps[T], stage: str, total: int) -> Job[T]:
     return result
 
 
-def finish(job: Job[T], show: Callable[[Progress], object] = lambda _: None) -> T:
+def finish[T](job: Job[T], show: Callable[[Progress], object] = lambda _: None) -> T:
     """Run a job to its end and return its result."""
     try:
         while True:
