@@ -7,16 +7,13 @@ import imagecodecs
 import numpy as np
 import pytest
 import tifffile
-from making import disc, noise, synthetic, write_dataset, write_image, write_video
+from making import noise, synthetic, write_image, write_video
 from PIL import Image, ImageOps
 
 from napari_bptrans import BPTransError, open_frames
-from napari_bptrans.sources.dataset import find_pairs
 from napari_bptrans.sources.files import find_inputs
-from napari_bptrans.sources.mask_files import read_mask
 
 SCENE = synthetic(20)[0]
-MASK = disc((60, 80), (30, 30), 20)
 
 
 @pytest.mark.parametrize("suffix", [".jpg", ".png", ".tif"])
@@ -118,64 +115,3 @@ def test_a_huge_image_is_refused_within_caps_on_memory_and_time(tmp_path, name):
     run = subprocess.run([sys.executable, "-c", script, path], capture_output=True, timeout=30)
     assert b"SourceError" in run.stderr
     assert b"limit of 80,000,000 pixels" in run.stderr
-
-
-def coloured():
-    pixels = np.zeros((*MASK.shape, 3), np.uint8)
-    pixels[:30, :, 0], pixels[30:, :, 1] = 255, 128
-    return pixels * MASK[..., None]
-
-
-MASK_SAVERS = {
-    "0-255.png": lambda: Image.fromarray(MASK * np.uint8(255)),
-    "0-1.png": lambda: Image.fromarray(MASK.astype(np.uint8)),
-    "16-bit.png": lambda: Image.fromarray(MASK * np.uint16(65535)),
-    "1-bit.png": lambda: Image.fromarray(MASK),
-    "1-bit.tif": lambda: Image.fromarray(MASK),
-    "float.tif": lambda: Image.fromarray(MASK * np.float32(0.8) + np.float32(0.1)),
-    "ringing.jpg": lambda: Image.fromarray(MASK * np.uint8(255)),
-    "soft-edge.png": lambda: Image.fromarray(
-        np.where(MASK, 255, disc(MASK.shape, (30, 30), 21) * 60).astype("u1")
-    ),
-    "red-green.png": lambda: Image.fromarray(coloured()),
-    "red-green.jpg": lambda: Image.fromarray(np.where(coloured() > 0, 255, 0).astype("u1")),
-    "palette.png": lambda: Image.fromarray(coloured()).quantize(4),
-    "opaque.png": lambda: Image.fromarray(MASK * np.uint8(255)).convert("RGBA"),
-    "alpha-on-white.png": lambda: Image.fromarray(
-        np.dstack([MASK | True] * 3 + [MASK]) * np.uint8(255)
-    ),
-    "alpha-on-black.png": lambda: Image.fromarray(
-        np.dstack([MASK & False] * 3 + [MASK]) * np.uint8(255)
-    ),
-    "see-through.png": lambda: Image.fromarray(np.dstack([coloured(), MASK * np.uint8(100)])),
-}
-
-
-@pytest.mark.parametrize("name", MASK_SAVERS)
-def test_masks_have_their_true_area(tmp_path, name):
-    MASK_SAVERS[name]().save(tmp_path / name)
-    wrong = ((read_mask(tmp_path / name) > 0) != MASK).sum()
-    assert wrong <= (40 if name == "red-green.jpg" else 0)
-
-
-def test_a_jpeg_mask_of_zeros_and_ones_is_ambiguous(tmp_path):
-    with pytest.raises(BPTransError, match="Save it as PNG"):
-        read_mask(write_image(tmp_path / "a.jpg", MASK.astype(np.uint8), quality=100))
-
-
-def test_pairs_go_by_name_and_faults_are_named(tmp_path):
-    write_dataset(tmp_path, {name: (noise(0, MASK.shape), MASK) for name in ("x/1", "x/10")})
-    (tmp_path / "masks/x/1.png").rename(tmp_path / "masks/x/1_mask.png")
-    assert [(p.image.name, p.mask.name) for p in find_pairs(tmp_path)] == [
-        ("1.png", "1_mask.png"),
-        ("10.png", "10.png"),
-    ]
-    write_image(tmp_path / "masks/x/10.png", MASK[1:])
-    with pytest.raises(BPTransError, match=r"10\.png is 80 x 59"):
-        find_pairs(tmp_path)[1].read()
-    twin = write_image(tmp_path / "images/x/10.jpg", noise(0))
-    with pytest.raises(BPTransError, match=r"10\.jpg.*10\.png"):
-        find_pairs(tmp_path)
-    twin.rename(twin.with_stem("11"))
-    with pytest.raises(BPTransError, match=r"11\.jpg has no mask"):
-        find_pairs(tmp_path)

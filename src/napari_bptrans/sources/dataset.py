@@ -9,7 +9,9 @@ import numpy as np
 
 from napari_bptrans.errors import SourceError
 from napari_bptrans.sources.files import STILL_SUFFIXES, find_inputs, is_dataset, walk
-from napari_bptrans.sources.mask_files import read_mask
+from napari_bptrans.sources.frames import Frames
+from napari_bptrans.sources.mask_background import parse_background
+from napari_bptrans.sources.mask_files import MaskFile, read_labels, read_mask
 from napari_bptrans.sources.opening import open_file
 
 
@@ -28,6 +30,7 @@ class Pair:
     name: Path
     image: Path
     mask: Path
+    background: str | None = None
 
     @property
     def group(self) -> str:
@@ -37,16 +40,26 @@ class Pair:
     def read(self) -> tuple[np.ndarray, np.ndarray]:
         """The RGB image, and its mask as `read_mask` gives it."""
         with open_file(self.image) as frames:
-            if not frames.is_still:
-                raise SourceError(f"{self.image} has {len(frames)} pages. Save one image a file.")
-            image = frames[0]
-        mask = read_mask(self.mask)
-        if mask.shape != image.shape[:2]:
+            mask = read_mask(self.mask, self.background)
+            self._check_fit(frames, mask)
+            return frames[0], mask
+
+    def read_labels(self) -> MaskFile:
+        """The mask with one label a polyp. The image is measured, and not decoded."""
+        with open_file(self.image) as frames:
+            mask = read_labels(self.mask, self.background)
+            self._check_fit(frames, mask.labels)
+            return mask
+
+    def _check_fit(self, frames: Frames, mask: np.ndarray) -> None:
+        if not frames.is_still:
+            raise SourceError(f"{self.image} has {len(frames)} pages. Save one image a file.")
+        height, width = frames.frame_shape()
+        if mask.shape != (height, width):
             raise SourceError(
                 f"The mask {self.mask} is {mask.shape[1]} x {mask.shape[0]}, but its image is "
-                f"{image.shape[1]} x {image.shape[0]}. Save the mask at the image's size."
+                f"{width} x {height}. Save the mask at the image's size."
             )
-        return image, mask
 
 
 @dataclass(frozen=True)
@@ -63,17 +76,22 @@ def find_unmasked(dataset: Path) -> list[Pair]:
     return [Unmasked(Path(item.name), item.path, item.path) for item in find_inputs(dataset)]
 
 
-def find_pairs(dataset: Path) -> list[Pair]:
-    """The pairs of a dataset, or of all the datasets that lie side by side in a folder."""
+def find_pairs(dataset: Path, background: str | None = None) -> list[Pair]:
+    """The pairs of a dataset, or of all the datasets that lie side by side in a folder.
+
+    ``background`` is the masks' own: a value, ``R,G,B`` or a colour's name.
+    """
+    if background is not None:
+        parse_background(background, {})  # A misspelt one is refused before any work.
     if is_dataset(dataset):
-        return _pair(dataset, dataset / "images")
+        return _pair(dataset, dataset / "images", background)
     members = sorted(folder for folder in dataset.glob("*/") if is_dataset(folder))
     if not members:
         raise SourceError(f"{dataset} is not a dataset. Give a folder with images/ and masks/.")
-    return [pair for member in members for pair in _pair(member, dataset)]
+    return [pair for member in members for pair in _pair(member, dataset, background)]
 
 
-def _pair(dataset: Path, root: Path) -> list[Pair]:
+def _pair(dataset: Path, root: Path, background: str | None) -> list[Pair]:
     """By relative path and stem, never by order. A mask's stem may end in ``_mask``."""
     images, masks = _by_stem(dataset / "images"), _by_stem(dataset / "masks")
     if not images:
@@ -90,7 +108,7 @@ def _pair(dataset: Path, root: Path) -> list[Pair]:
         if len(paths) > 1 or len(matches) > 1:
             names = ", ".join(str(path) for path in paths + matches)
             raise SourceError(f"These files do not pair one to one: {names}. Rename one of them.")
-        pairs.append(Pair(paths[0].relative_to(root), paths[0], matches[0]))
+        pairs.append(Pair(paths[0].relative_to(root), paths[0], matches[0], background))
     return pairs
 
 

@@ -29,6 +29,7 @@ class TiffStack(Frames):
                 self.close()
                 raise
         self.is_still = self._count == 1
+        self.is_min_white = self._pages[0].keyframe.photometric == tifffile.PHOTOMETRIC.MINISWHITE
 
     def _layout(self) -> tuple[int, int]:
         series = self._file.series[0]
@@ -80,6 +81,8 @@ class TiffStack(Frames):
     def values(self, index: int) -> np.ndarray:
         """A page's own values and channels, which a mask needs."""
         with self._lock, decoding(self.path):
+            if self.is_min_white:  # `_read` would invert them, as a viewer does.
+                return upright(self._pages[index].asarray(), self._orientation)
             return self._read(index)
 
     def close(self) -> None:
