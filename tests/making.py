@@ -17,7 +17,7 @@ from napari_bptrans.model.config import ModelConfig
 from napari_bptrans.model.network import BPTrans
 from napari_bptrans.progress import finish
 from napari_bptrans.project.adding import add_paths
-from napari_bptrans.project.records import BY_HAND, FrameId, Prediction, ReviewRecord, State
+from napari_bptrans.project.records import BY_HAND, Action, FrameId, Prediction, ReviewRecord, State
 from napari_bptrans.sources.synthetic import synthetic_frame
 
 TINY = ModelConfig("mobilenetv3_small_050", 64, gate_width=8, detail=True, presence=True)
@@ -115,20 +115,24 @@ def prediction(
 
 
 def review(labels, state=State.CORRECTED, origin=BY_HAND):
-    return ReviewRecord(state, origin, encode_mask(labels))
+    return ReviewRecord(state, origin, encode_mask(labels), "AB", Action.new("draw"))
+
+
+def save_reviews(project, reviews):
+    project.reviews.add(reviews)
 
 
 def stored(project, source, frame=0):
     """A frame's state and mask."""
     record = project.frames.record(FrameId(source, frame))
-    return record.state, decode_mask(record.answer.mask) if record.answer else None
+    return record.state, decode_mask(record.mask) if record.stored_mask else None
 
 
 def answers(project):
     """Every mask of a project, by source name and frame."""
     return {
-        (source.name, record.key.frame): record.answer.mask
+        (source.name, record.key.frame): record.mask
         for source in project.sources
         for record in project.frames.records(source.id)
-        if record.answer
+        if record.stored_mask
     }

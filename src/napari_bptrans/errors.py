@@ -28,6 +28,37 @@ class ProjectError(BPTransError):
     """A project cannot be opened, written or exported."""
 
 
+class LockedError(ProjectError):
+    """Another program is holding a project, or its disk is slow to answer."""
+
+
+class DamagedMaskError(ProjectError):
+    """One stored mask cannot be decoded. The rest of the project may be whole."""
+
+
+class UnknownSourceError(ProjectError, KeyError):
+    """A project has no source of that name."""
+
+    def __str__(self) -> str:
+        return str(self.args[0])  # KeyError would put it in quotes.
+
+
+class FrameIndexError(BPTransError, IndexError):
+    """A source has no frame with that index."""
+
+
+class NothingDoneError(BPTransError):
+    """Every input of a job failed. ``result`` is its summary, which lists them."""
+
+    def __init__(self, message: str, result: object = None) -> None:
+        super().__init__(message)
+        self.result = result
+
+
+class LeftOutWarning(UserWarning):
+    """A job finished without some of its inputs. Its result lists them under ``failures``."""
+
+
 class SettingsError(BPTransError):
     """A recipe or an option holds a value that cannot be used."""
 

@@ -10,7 +10,7 @@ from napari_bptrans import BPTransError
 from napari_bptrans.progress import finish
 from napari_bptrans.project.adding import add_paths
 from napari_bptrans.project.records import FrameId, State
-from napari_bptrans.project.status import project_status
+from napari_bptrans.review.status import project_status
 from napari_bptrans.project.store import FILE_NAME, ProjectStore
 
 RING, PARTS, PIXEL, BORDER, EMPTY = awkward_masks()

@@ -11,7 +11,8 @@ from napari_bptrans.errors import SourceError
 from napari_bptrans.inference.predictor import Predictor
 from napari_bptrans.inference.result import Detection
 from napari_bptrans.masks.codec import encode_mask, has_polyp
-from napari_bptrans.project.records import FrameId, Prediction, SourceRecord
+from napari_bptrans.project.records import FrameId, Prediction
+from napari_bptrans.project.source_record import SourceRecord
 from napari_bptrans.sources.frames import Frames
 
 

@@ -16,7 +16,8 @@ from napari_bptrans.inference.predictor import Predictor
 from napari_bptrans.masks.codec import has_polyp
 from napari_bptrans.progress import Job, Progress, count
 from napari_bptrans.project.adding import add_paths
-from napari_bptrans.project.records import FrameId, Prediction, SourceRecord
+from napari_bptrans.project.records import FrameId, Prediction
+from napari_bptrans.project.source_record import SourceRecord
 from napari_bptrans.project.store import ProjectStore
 
 _COMMIT_SECONDS = 0.3
@@ -26,19 +27,25 @@ Wanted = Callable[[], Iterable[tuple[SourceRecord, range]]]  # Called anew for e
 
 @dataclass
 class Summary:
-    """What a run did. ``kept`` frames were done already, by this model or by a person."""
+    """What a run did. ``kept`` frames were done already, by this model or by a person.
+
+    ``recognised`` files were known by their content, under another name or in another place.
+    """
 
     model: str
     device: str
     labelled: int = 0
     with_polyp: int = 0
     kept: int = 0
+    recognised: int = 0
     failures: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
         parts = [f"{count(self.labelled, 'frame')} labelled, {self.with_polyp:,} with a polyp"]
         if self.kept:
             parts.append(f"{self.kept:,} already done")
+        if self.recognised:
+            parts.append(f"{count(self.recognised, 'file')} recognised as moved, renamed or copied")
         if self.failures:
             parts.append(f"{count(len(self.failures), 'file')} could not be read in full")
         return "; ".join(parts) + "."
@@ -57,10 +64,10 @@ def label_paths(
         else:
             predictor = yield from Predictor.load_job(settings.segmenter)
             engine = LocalEngine(predictor, project.sources.open)
-        failures = []
+        failures, recognised = [], 0
         if paths:
             added = yield from add_paths(project, paths)
-            ids, failures = added.sources, added.failures
+            ids, failures, recognised = added.sources, added.failures, added.recognised
             del added  # A path for every file.
         else:
             ids = [source.id for source in project.sources if project.sources.is_available(source)]
@@ -70,6 +77,7 @@ def label_paths(
 
         summary = yield from label_frames(project, engine, wanted, every=settings.every)
     summary.failures[:0] = failures
+    summary.recognised = recognised
     return summary
 
 
@@ -97,13 +105,15 @@ def label_frames(
         if every == 1:
             break
         stage = f"Filling in around detections on {engine.where}"
-    for source, _ in wanted():
+    for source, frames in wanted():
         if not source.is_still:
+            project.frames.forget_predictions(source.id, frames, except_by=engine.origin)
             yield from link_labels(project, source)
         reasons = list(dict.fromkeys(failed.get(source.id, {}).values()))
-        if problem := source.damage or (reasons and reasons[0]):
-            more = f" {count(len(reasons), 'frame')} failed in all." if reasons[1:] else ""
-            summary.failures.append(f"{problem}{more}")
+        if problem := source.damage or next(iter(reasons), ""):
+            if len(reasons) > 1:
+                problem += f" {count(len(reasons), 'frame')} failed in all."
+            summary.failures.append(problem)
     return summary
 
 
@@ -120,6 +130,7 @@ def _missing(
         ] = True
         dense = ndimage.maximum_filter1d(found, 2 * every - 1)
         dense[::every] = True
+        dense[frame_status["frame"][frame_status["detected"]]] = True  # Another model's polyps too.
         needed &= dense
     needed[done] = False
     return np.flatnonzero(needed).tolist()

@@ -9,7 +9,8 @@ import numpy as np
 from napari_bptrans.masks.codec import decode_crop, encode_crop
 from napari_bptrans.masks.polyps import MAX_LABEL, each_polyp
 from napari_bptrans.progress import Job, Progress
-from napari_bptrans.project.records import SourceRecord
+from napari_bptrans.project.records import State
+from napari_bptrans.project.source_record import SourceRecord
 from napari_bptrans.project.store import ProjectStore
 from napari_bptrans.review.episodes import find_episodes
 
@@ -19,8 +20,9 @@ _BATCH = 256
 def link_labels(project: ProjectStore, source: SourceRecord) -> Job[None]:
     """Relabel the predictions of each episode that has new ones. Human labels only guide."""
     frame_status = project.frames.frame_status(source.id)
-    fresh = frame_status["frame"][frame_status["detected"] & ~frame_status["linked"]]
-    for episode in find_episodes(frame_status):
+    frames = frame_status["frame"]
+    fresh = frames[frame_status["detected"] & ~frame_status["linked"]]
+    for episode in find_episodes(frame_status, frames, project.sources.times(source)[frames]):
         if not ((fresh >= episode.first) & (fresh <= episode.last)).any():
             continue
         last_seen: dict[int, np.ndarray] = {}
@@ -29,11 +31,12 @@ def link_labels(project: ProjectStore, source: SourceRecord) -> Job[None]:
             masks = {}
             stop = min(start + _BATCH, episode.last + 1)
             for record in project.frames.records(source.id, start, stop):
-                if record.review and record.has_polyp:
-                    last_seen |= _boxes(record.review.mask)
+                is_reviewed = record.state > State.PREDICTED
+                if is_reviewed and record.has_polyp:
+                    last_seen |= _boxes(record.mask)
                 if record.prediction:
                     old = record.prediction.mask
-                    masks[record.key] = old, old if record.review else _follow(old, last_seen)
+                    masks[record.key] = old, old if is_reviewed else _follow(old, last_seen)
             project.frames.save_linked(masks)
 
 

@@ -10,34 +10,40 @@ from napari_bptrans.inference.predictor import Predictor
 from napari_bptrans.masks.codec import decode_mask, encode_mask
 from napari_bptrans.progress import Job, Progress, count
 from napari_bptrans.project.records import State
+from napari_bptrans.review.editor import Editor
 from napari_bptrans.review.source_stack import SourceStack
 
-NEIGHBOURLY = 250  # Reviewed frames up to this far apart are taken to show the same stretch.
+_CHAIN_SECONDS = 10  # Reviewed frames up to this far apart are taken to show the same stretch.
 
 
 @dataclass
 class Propagated:
-    """Filled as the job goes, so a cancelled one keeps what it has. All are a stack's indices."""
+    """How sure Propagate is of each frame that it reached, by the frame's index."""
 
-    origin: str = ""
-    masks: dict[int, bytes] = field(default_factory=dict)
-    confidences: dict[int, float] = field(default_factory=dict)
+    confidences: dict[int, float] = field(default_factory=dict, repr=False)
+
+    @property
+    def frames(self) -> list[int]:
+        return sorted(self.confidences)
 
     @property
     def weakest(self) -> int:
         """Where a correction would help most."""
         return min(self.confidences, key=self.confidences.__getitem__)
 
+    def __repr__(self) -> str:
+        return f"<{self}>"
+
     def __str__(self) -> str:
-        if not self.masks:
+        if not (frames := self.frames):
             return "The polyp reached no other frame: those beside it are reviewed, or lose it."
         return (
-            f"Propagated to {count(len(self.masks), 'frame')}, from {min(self.masks):,} to "
-            f"{max(self.masks):,}. A correction would help most on frame {self.weakest:,}."
+            f"Propagated to {count(len(frames), 'frame')}, from {frames[0]:,} to "
+            f"{frames[-1]:,}. A correction would help most on frame {self.weakest:,}."
         )
 
 
-class _Anchors(Mapping[int, np.ndarray]):
+class _ReferenceMasks(Mapping[int, np.ndarray]):
     """A stack's masks, read as they are needed. An unusable frame counts as empty."""
 
     def __init__(self, stack: SourceStack, indices: list[int]) -> None:
@@ -51,50 +57,56 @@ class _Anchors(Mapping[int, np.ndarray]):
 
     def __getitem__(self, index: int) -> np.ndarray:
         record = self._stack.project.frames.record(self._stack.key(index))
-        return (
-            decode_mask(record.answer.mask) if record.answer and record.has_polyp else np.empty(0)
-        )
+        return decode_mask(record.mask) if record.has_polyp else np.empty(0)
 
 
-def choose_anchors(
-    frame_status: np.ndarray, index: int, chosen: range | None
+def choose_references(
+    status: np.ndarray, times: np.ndarray, index: int, chosen: range | None
 ) -> tuple[list[int], range]:
     """The frames to start from, and how far to go.
 
     They are the reviewed frames of a chosen range, or else those that chain up to ``index``.
     The frame at ``index`` joins them if it has a mask.
     """
-    fixed = frame_status["state"] >= State.CORRECTED
-    fixed[index] |= frame_status["polyp"][index] and not fixed[chosen or index].any()
-    places = np.flatnonzero(fixed)
+    is_fixed = status["state"] >= State.CORRECTED
+    if status["polyp"][index] and not is_fixed[chosen or index].any():
+        is_fixed[index] = True
+    fixed = np.flatnonzero(is_fixed)
+    references, within = fixed[:0], range(0)
     if chosen:
-        anchors, within = places[(places >= chosen.start) & (places < chosen.stop)], chosen
-    else:
-        chains = np.split(places, np.flatnonzero(np.diff(places) > NEIGHBOURLY) + 1)
-        anchors = next(
-            (c for c in chains if index in c and frame_status["polyp"][index]), places[:0]
-        )
-        beyond = np.setdiff1d(places, anchors)
+        references, within = fixed[(fixed >= chosen.start) & (fixed < chosen.stop)], chosen
+    elif status["polyp"][index]:
+        chains = np.split(fixed, np.flatnonzero(np.abs(np.diff(times[fixed])) > _CHAIN_SECONDS) + 1)
+        references = next(chain for chain in chains if index in chain)
+        beyond = np.setdiff1d(fixed, references)
         start = beyond[beyond < index].max(initial=-1) + 1
-        within = range(start, beyond[beyond > index].min(initial=len(frame_status)))
-    if not frame_status["polyp"][anchors].any():
+        within = range(start, beyond[beyond > index].min(initial=len(status)))
+    if not status["polyp"][references].any():
         raise PromptError("There is no mask to propagate. Outline a polyp on this frame first.")
-    return anchors.tolist(), within
+    return references.tolist(), within
 
 
 def propagate_stack(
     stack: SourceStack,
-    predictor: Predictor,
-    anchors: list[int],
-    within: range,
-    propagated: Propagated,
+    editor: Editor,
+    loading: Job[Predictor],
+    index: int,
+    chosen: range | None = None,
 ) -> Job[Propagated]:
+    """Carry the mask at ``index`` to the frames around it. A cancelled job keeps what it has."""
+    stack.refresh()
+    references, within = choose_references(stack.frame_status, stack.times, index, chosen)
+    predictor = yield from loading
     yield from predictor.load_refiner_job()
-    propagated.origin = f"propagated with {predictor.origin}"
-    with stack.reader() as frames:
-        for index, result in predictor.propagate_job(frames, _Anchors(stack, anchors), within):
-            if result is not None:
-                propagated.masks[index] = encode_mask(result.labels)
-                propagated.confidences[index] = result.confidence
-            yield Progress("Propagating", detail=f"frame {index:,}")
+    masks, propagated = {}, Propagated()
+    try:
+        with stack.reader() as frames:
+            steps = predictor.propagate_job(frames, _ReferenceMasks(stack, references), within)
+            for reached, result in steps:
+                if result is not None:
+                    masks[stack.key(reached)] = encode_mask(result.labels)
+                    propagated.confidences[reached] = result.confidence
+                yield Progress("Propagating", detail=f"frame {reached:,}")
+    finally:
+        editor.put_propagated(masks, f"propagated with {predictor.origin}")
     return propagated

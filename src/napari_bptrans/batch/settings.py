@@ -6,7 +6,7 @@ from napari_bptrans.errors import SettingsError
 from napari_bptrans.inference.settings import SegmenterSettings
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class BatchSettings:
     """What the Batch label panel and ``bptrans segment`` share.
 

@@ -68,7 +68,7 @@ def segment(
 
 def status(project: options.ProjectFolder, as_json: options.Json = False) -> None:
     """Count a project's frames by source and state."""
-    from napari_bptrans.project.status import project_status
+    from napari_bptrans.review.status import project_status
     from napari_bptrans.project.store import ProjectStore
 
     with ProjectStore(project) as store:

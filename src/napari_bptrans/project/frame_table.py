@@ -1,41 +1,39 @@
-"""Predictions and reviews. No statement here writes both, so a model cannot touch human work."""
+"""Each frame's answer and prediction. Nothing here writes a review, so no model can."""
 
+import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from napari_bptrans.errors import ProjectError
 from napari_bptrans.masks.appearance import DESCRIPTOR_BYTES
 from napari_bptrans.masks.codec import has_polyp
+from napari_bptrans.project.answers import ANSWERS
 from napari_bptrans.project.database import Database
-from napari_bptrans.project.records import (
-    CONFIRMED,
-    FrameId,
-    FrameRecord,
-    Prediction,
-    ReviewRecord,
-    State,
-)
+from napari_bptrans.project.records import CONFIRMED, FrameId, FrameRecord, Prediction, State
+from napari_bptrans.project.review_table import REVIEW_COLUMNS, review_from
+from napari_bptrans.project.source_record import frame_title
+from napari_bptrans.project.source_table import STACK, SourceTable
 
-_PAGE = 256
+_PAGE = 256  # Rows a read, so that memory is flat and writers get their turn.
 _END = 2**62
-_PREDICTION = "model_origin, model_mask, confidence, doubt, clarity, sketch, heat"
-_REVIEW = "review_state, review_origin, review_mask"
-_STATE = "coalesce(review_state, model_origin IS NOT NULL)"
-_POLYP = f"({_STATE} != {State.UNUSABLE:d} AND coalesce(review_polyp, model_polyp, 0))"
 
 # What is known of a frame without its masks. ``detected`` is the model's answer, and ``polyp``
 # the one in force. ``linked`` is false until its labels have been matched to the frames before.
 FRAME_STATUS = np.dtype(
     [
-        *((name, "i8") for name in ("source", "frame")),
+        ("source", "i8"),
+        ("frame", "i8"),
         ("state", "u1"),
-        *((name, "?") for name in ("polyp", "detected", "linked")),
-        *((name, "f4") for name in ("confidence", "expected_error", "sharpness")),
+        ("polyp", "?"),
+        ("detected", "?"),
+        ("linked", "?"),
+        ("confidence", "f4"),
+        ("expected_error", "f4"),
+        ("sharpness", "f4"),
     ]
 )
-_FRAME_STATUS = f"""source, frame, {_STATE}, {_POLYP}, coalesce(model_polyp, 0), coalesce(linked, 1),
-    coalesce(confidence, 0), coalesce(doubt, 0), coalesce(clarity, 0)"""
 
 
 class SourceCounts(NamedTuple):
@@ -53,145 +51,196 @@ class SourceCounts(NamedTuple):
         return sum(count for state, count in self.states.items() if state >= State.CORRECTED)
 
 
-def _upsert(columns: str) -> str:
-    count = columns.count(",") + 1
-    excluded = ", ".join(f"excluded.{name.strip()}" for name in columns.split(","))
-    return f"""INSERT INTO frames (source, frame, {columns}) VALUES (?, ?{", ?" * count})
-        ON CONFLICT (source, frame) DO UPDATE SET ({columns}) = ({excluded})"""
-
-
-def _record(row: Any) -> FrameRecord:
-    prediction = None if row[2] is None else Prediction(*row[2:9])
-    return FrameRecord(
-        FrameId(*row[:2]), prediction, ReviewRecord(State(row[9]), *row[10:]) if row[9] else None
-    )
-
-
 class FrameTable:
-    """Each write gives its rows a new, higher *stamp*, so that viewers can ask what has changed."""
-
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, sources: SourceTable) -> None:
         self._database = database
+        self._sources = sources
 
     def stamp(self) -> int:
-        return self._database.value("SELECT max(stamp) FROM frames") or 0
+        return self._database.stamp()
 
     def save_predictions(self, predictions: Mapping[FrameId, Prediction]) -> None:
+        if not predictions:
+            return
         with self._database.writing() as connection:
-            stamp = self.stamp() + 1
+            stamp = self._database.next_stamp()
             connection.executemany(
-                _upsert(f"stamp, linked, model_polyp, {_PREDICTION}"),
-                ((*key, stamp, False, has_polyp(p.mask), *p) for key, p in predictions.items()),
+                "INSERT OR IGNORE INTO frames (source, frame, stamp) VALUES (?, ?, 0)", predictions
+            )
+            connection.executemany(
+                """UPDATE frames SET
+                    stamp = :stamp, linked = 0, model_origin = :origin, model_mask = :mask,
+                    model_polyp = :polyp, confidence = :confidence, sharpness = :sharpness,
+                    expected_error = :expected_error, descriptor = :descriptor,
+                    logit_map = :logit_map
+                WHERE source = :source AND frame = :frame""",
+                (
+                    key._asdict() | new._asdict() | {"stamp": stamp, "polyp": has_polyp(new.mask)}
+                    for key, new in predictions.items()
+                ),
+            )
+
+    def forget_predictions(self, source: int, frames: range, *, except_by: str = "") -> None:
+        """Frames with no review become unseen. Those of the model ``except_by`` stay."""
+        others = f"""{ANSWERS} WHERE source = :source AND frame >= :start AND frame < :stop
+            AND model_origin != :kept AND state = {State.PREDICTED:d}"""
+        values = {"source": source, "start": frames.start, "stop": frames.stop, "kept": except_by}
+        if not self._database.value(f"SELECT 1 FROM {others} LIMIT 1", values):
+            return
+        with self._database.writing() as connection:
+            connection.execute(
+                f"""UPDATE frames SET
+                    stamp = :stamp, linked = NULL, model_origin = NULL, model_mask = NULL,
+                    model_polyp = NULL, confidence = NULL, sharpness = NULL,
+                    expected_error = NULL, descriptor = NULL, logit_map = NULL
+                WHERE source = :source AND frame IN (SELECT frame FROM {others})""",
+                values | {"stamp": self._database.next_stamp()},
             )
 
     def save_linked(self, masks: Mapping[FrameId, tuple[bytes, bytes]]) -> None:
         """Swap each predicted mask for its relabelled form, unless another run has replaced it."""
         with self._database.writing() as connection:
-            stamp = self.stamp() + 1
+            stamp = self._database.next_stamp()
             connection.executemany(
                 """UPDATE frames SET stamp = ?, linked = 1, model_mask = ?
                 WHERE source = ? AND frame = ? AND model_mask = ?""",
                 ((stamp, new, *key, old) for key, (old, new) in masks.items()),
             )
 
-    def save_reviews(self, reviews: Mapping[FrameId, ReviewRecord | None]) -> None:
-        """None takes a review away, which shows the prediction again."""
-        with self._database.writing() as connection:
-            stamp = self.stamp() + 1
-            connection.executemany(
-                _upsert(f"stamp, review_polyp, {_REVIEW}"),
-                (
-                    (*key, stamp, *((has_polyp(review.mask), *review) if review else [None] * 4))
-                    for key, review in reviews.items()
-                ),
-            )
-
-    def add_reviews(self, reviews: Mapping[FrameId, ReviewRecord]) -> list[FrameId]:
-        """Save reviews for frames with no human work. Returns those that kept a different one."""
-        with self._database.writing():
-            records = map(self.record, reviews)
-            present = {old.key: old.review for old in records if old.review and old.is_human}
-            self.save_reviews({key: new for key, new in reviews.items() if key not in present})
-        return [key for key, old in present.items() if old.mask != reviews[key].mask]
-
     def record(self, key: FrameId) -> FrameRecord:
-        return next(self.records(key.source, key.frame, key.frame + 1), FrameRecord(key))
+        return next(self.every_record(key.source, range(key.frame, key.frame + 1)))
 
     def records(self, source: int, start: int = 0, stop: int = _END) -> Iterator[FrameRecord]:
         """A source's stored frames in order, read a page at a time."""
+        return self._records(self._source_row(source), start, stop)
+
+    def every_record(self, source: int, frames: range) -> Iterator[FrameRecord]:
+        """One for each of some consecutive frames, unseen ones too."""
+        source_row = self._source_row(source)
+        position = frames.start
+        for record in self._records(source_row, frames.start, frames.stop):
+            yield from (_unseen(source_row, frame) for frame in range(position, record.key.frame))
+            yield record
+            position = record.key.frame + 1
+        yield from (_unseen(source_row, frame) for frame in range(position, frames.stop))
+
+    def _source_row(self, source: int) -> sqlite3.Row:
+        sql = "SELECT id, name, is_still, height, width FROM sources WHERE id = ?"
+        if not (rows := self._database.query(sql, [source])):
+            raise ProjectError("That source was removed from the project. Choose another.")
+        return rows[0]
+
+    def _records(self, source_row: sqlite3.Row, start: int, stop: int) -> Iterator[FrameRecord]:
         while start < stop:
             rows = self._database.query(
-                f"""SELECT source, frame, {_PREDICTION}, {_REVIEW} FROM frames
-                WHERE source = ? AND frame >= ? AND frame < ? ORDER BY frame LIMIT {_PAGE}""",
-                [source, start, stop],
+                f"""SELECT answers.*, {REVIEW_COLUMNS} FROM {ANSWERS} AS answers
+                LEFT JOIN reviews ON reviews.id = review LEFT JOIN actions ON actions.id = action
+                WHERE answers.source = ? AND answers.frame >= ? AND answers.frame < ?
+                ORDER BY answers.frame LIMIT {_PAGE}""",
+                [source_row["id"], start, stop],
             )
-            yield from map(_record, rows)
-            start = rows[-1][1] + 1 if len(rows) == _PAGE else stop
+            yield from (_record(source_row, row) for row in rows)
+            start = rows[-1]["frame"] + 1 if len(rows) == _PAGE else stop
 
     def frame_status(self, source: int) -> np.ndarray:
         """A source's stored frames in order, as `FRAME_STATUS` rows."""
-        sql = f"SELECT {_FRAME_STATUS} FROM frames WHERE source = ? ORDER BY frame"
-        return np.array(self._database.query(sql, [source]), FRAME_STATUS)
+        tables = f"{ANSWERS} WHERE source = ? ORDER BY frame"
+        return self._database.array(FRAME_STATUS, tables, [source])
 
     def changed_since(self, stamp: int) -> np.ndarray:
-        sql = f"SELECT {_FRAME_STATUS} FROM frames WHERE stamp > ?"
-        return np.array(self._database.query(sql, [stamp]), FRAME_STATUS)
+        return self._database.array(FRAME_STATUS, f"{ANSWERS} WHERE stamp > ?", [stamp])
 
     def done(self, source: int, origin: str) -> list[int]:
         """Frames that a run need not do: this model's own, and human work."""
         rows = self._database.query(
-            f"""SELECT frame FROM frames
-            WHERE source = ? AND ({_STATE} >= {State.CORRECTED:d} OR model_origin = ?)""",
-            [source, origin],
+            f"SELECT frame FROM {ANSWERS} WHERE source = ? AND (state >= ? OR model_origin = ?)",
+            [source, State.CORRECTED, origin],
         )
-        return [frame for (frame,) in rows]
+        return [row["frame"] for row in rows]
 
     def counts(self, states: Sequence[State]) -> np.ndarray:
         """For each ``source`` with ``frames`` in these states: how many, and its ``content``."""
-        rows = self._database.query(
-            f"""SELECT source, count(*), substr(fingerprint, 1, 16)
-            FROM frames JOIN sources ON id = source
-            WHERE {_STATE} IN ({", ".join("?" * len(states))}) GROUP BY source""",
-            states,
-        )
-        return np.array(rows, [("source", "i8"), ("frames", "i8"), ("content", "S16")])
+        tables = f"""(
+            SELECT source, count(*) AS frames, substr(fingerprint, 1, 16) AS content
+            FROM {ANSWERS} JOIN sources ON id = source
+            WHERE state IN ({", ".join("?" * len(states))}) GROUP BY source
+        )"""
+        fields = np.dtype([("source", "i8"), ("frames", "i8"), ("content", "S16")])
+        return self._database.array(fields, tables, states)
 
     def descriptors(self, keys: Iterable[FrameId]) -> list[bytes]:
         """A frame that was propagated to and never segmented has a blank one."""
-        sql = "SELECT sketch FROM frames WHERE source = ? AND frame = ?"
+        sql = "SELECT descriptor FROM frames WHERE source = ? AND frame = ?"
         return [self._database.value(sql, key) or bytes(DESCRIPTOR_BYTES) for key in keys]
 
     def confirmed(self) -> list[tuple[FrameId, bool]]:
         """The corrected and accepted frames, each with whether it holds a polyp."""
         rows = self._database.query(
-            """SELECT source, frame, review_polyp FROM frames
-            WHERE review_state IN (?, ?) ORDER BY source, frame""",
+            f"SELECT source, frame, polyp FROM {ANSWERS} WHERE state IN (?, ?) ORDER BY 1, 2",
             CONFIRMED,
         )
-        return [(FrameId(source, frame), bool(polyp)) for source, frame, polyp in rows]
+        return [(FrameId(row["source"], row["frame"]), bool(row["polyp"])) for row in rows]
 
     def source_counts(self) -> list[SourceCounts]:
+        """A row for each clip and each collection of stills, under a name of its own."""
         seen = [state for state in State if state != State.UNSEEN]
         rows = self._database.query(
-            f"""SELECT CASE WHEN is_still THEN collection ELSE name END,
-                min(id), is_still, sum(sources.frames),
-                total(polyps), {", ".join(f"total({state})" for state in seen)}
+            f"""SELECT
+                min(id) AS first_source, is_still,
+                sum(sources.frames) AS frames, total(polyps) AS polyps,
+                {", ".join(f"total({state}) AS {state}" for state in seen)}
             FROM sources LEFT JOIN (
-                SELECT source, sum({_POLYP}) AS polyps,
-                    {", ".join(f"sum({_STATE} = {state:d}) AS {state}" for state in seen)}
-                FROM frames GROUP BY source
+                SELECT source, sum(polyp) AS polyps,
+                    {", ".join(f"sum(state = {state:d}) AS {state}" for state in seen)}
+                FROM {ANSWERS} GROUP BY source
             ) ON source = id
-            GROUP BY CASE WHEN is_still AND absolute NOT NULL THEN collection ELSE id END
-            ORDER BY min(id)"""
+            GROUP BY {STACK}
+            ORDER BY first_source"""
         )
-        return [
-            SourceCounts(
-                name,
-                first,
-                bool(is_still),
-                frames,
-                int(polyps),
-                dict(zip(State, map(int, [frames - sum(counts), *counts]), strict=True)),
+        names, found = self._sources.stack_names(), []
+        for row in rows:
+            states = {state: int(row[str(state)]) for state in seen}
+            found.append(
+                SourceCounts(
+                    name=names.get(row["first_source"], ""),
+                    first_source=row["first_source"],
+                    is_still=bool(row["is_still"]),
+                    frames=row["frames"],
+                    with_polyp=int(row["polyps"]),
+                    states={State.UNSEEN: row["frames"] - sum(states.values())} | states,
+                )
             )
-            for name, first, is_still, frames, polyps, *counts in rows
-        ]
+        return found
+
+
+def _frame_of(source_row: sqlite3.Row, frame: int) -> tuple[FrameId, str, tuple[int, int]]:
+    """A frame's id, title and shape."""
+    title = frame_title(source_row["name"], frame, is_still=source_row["is_still"])
+    return FrameId(source_row["id"], frame), title, (source_row["height"], source_row["width"])
+
+
+def _unseen(source_row: sqlite3.Row, frame: int) -> FrameRecord:
+    return FrameRecord(*_frame_of(source_row, frame))
+
+
+def _record(source_row: sqlite3.Row, row: sqlite3.Row) -> FrameRecord:
+    prediction = None
+    if row["model_origin"] is not None:
+        prediction = Prediction(
+            origin=row["model_origin"],
+            mask=row["model_mask"],
+            confidence=row["confidence"],
+            expected_error=row["expected_error"],
+            sharpness=row["sharpness"],
+            descriptor=row["descriptor"],
+            logit_map=row["logit_map"],
+        )
+    return FrameRecord(
+        *_frame_of(source_row, row["frame"]),
+        state=State(row["state"]),
+        origin=row["origin"],
+        has_polyp=bool(row["polyp"]),
+        stored_mask=row["mask"],
+        prediction=prediction,
+        review=None if row["review"] is None else review_from(row),
+    )

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
+from napari_bptrans import paths
 from napari_bptrans.errors import ModelError
 from napari_bptrans.model.catalogue import BUNDLED
 from napari_bptrans.project.database import Database
@@ -25,9 +26,8 @@ class ModelTable:
         self._folder = folder / "models"
 
     def versions(self) -> list[Version]:
-        return [
-            Version(*row) for row in self._database.query("SELECT * FROM models ORDER BY rowid")
-        ]
+        rows = self._database.query("SELECT * FROM models ORDER BY rowid")
+        return [Version(**dict(row)) for row in rows]
 
     def names(self) -> list[str]:
         return [*BUNDLED, *(version.name for version in self.versions())]
@@ -39,7 +39,7 @@ class ModelTable:
     def activate(self, model: str) -> None:
         """Make a named model, or a checkpoint that lies elsewhere, the default."""
         if model not in self.names():
-            if not Path(model).is_file():
+            if not paths.is_file(Path(model)):
                 raise ModelError(
                     f"There is no model {model}. "
                     f"Choose {', '.join(self.names())} or the path of a checkpoint."
@@ -53,11 +53,11 @@ class ModelTable:
     def resolve(self, model: str | None) -> str:
         """What `Segmenter.load` takes for a name, a path, or None for the active model."""
         model = model or self.active
-        return str(self.path(model)) if model in self.names()[len(BUNDLED) :] else model
+        return str(self.path(model)) if model in self.names() and model not in BUNDLED else model
 
     def next_name(self) -> str:
         number = len(self.versions()) + 1
-        while self.path(f"tuned-{number}").exists():
+        while paths.exists(self.path(f"tuned-{number}")):
             number += 1
         return f"tuned-{number}"
 

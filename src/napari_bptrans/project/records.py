@@ -1,15 +1,14 @@
-"""What a project knows of a frame and of a source. All of it is immutable."""
+"""What a project knows of a frame. All of it is immutable."""
 
+import uuid
 from dataclasses import dataclass
+from datetime import datetime
 from enum import IntEnum
-from pathlib import Path
-from typing import NamedTuple
+from functools import cached_property
+from typing import NamedTuple, Self
 
-from napari_bptrans.errors import SourceError
-from napari_bptrans.masks.codec import has_polyp
-from napari_bptrans.sources.fingerprint import fingerprint
-from napari_bptrans.sources.frames import Frames
-from napari_bptrans.sources.opening import open_file
+from napari_bptrans.errors import DamagedMaskError
+from napari_bptrans.masks.codec import decode_crop, empty_mask
 
 BY_HAND = "hand"
 IMPORTED = "import"
@@ -40,10 +39,10 @@ class FrameId(NamedTuple):
 
 
 class Prediction(NamedTuple):
-    """A model's answer for a frame. Masks and heat are encoded (`masks.codec`, `masks.logit_map`).
+    """A model's answer for a frame. The mask and the logit map are encoded.
 
-    ``expected_error`` is the error, 1 - Dice, that the model itself expects; ``sharpness`` and ``descriptor``
-    are `masks.appearance`'s.
+    ``expected_error`` is the 1 - Dice that the model itself expects; ``sharpness`` and
+    ``descriptor`` are `masks.appearance`'s.
     """
 
     origin: str
@@ -55,97 +54,89 @@ class Prediction(NamedTuple):
     logit_map: bytes | None
 
 
-class ReviewRecord(NamedTuple):
-    """A person's answer for a frame, or one propagated from it.
+class Action(NamedTuple):
+    """One thing that a person did, to any number of frames. ``time`` is ISO 8601, or empty."""
 
-    An accepted prediction keeps its model as ``origin``.
+    uid: str
+    time: str
+    kind: str
+
+    @classmethod
+    def new(cls, kind: str, *, time: str | None = None) -> Self:
+        if time is None:
+            time = datetime.now().astimezone().isoformat(timespec="milliseconds")
+        return cls(uuid.uuid4().hex, time, kind)
+
+
+class ReviewRecord(NamedTuple):
+    """One entry of a frame's history.
+
+    Attributes
+    ----------
+    state
+        PREDICTED withdraws the reviews before it, so that the model's answer is in force again.
+    origin
+        What made the mask. An accepted prediction keeps its model.
+    restores
+        For an undo or a redo: the `identity` of the review that it brings back.
+    made_from
+        The origin of the mask that was in force before. The store fills it in.
     """
 
     state: State
     origin: str
     mask: bytes
+    reviewer: str
+    action: Action
+    restores: str | None = None
+    made_from: str | None = None
+
+    @property
+    def identity(self) -> str:
+        """Among one frame's reviews, it is shared only by a review and its restored copies."""
+        return self.action.uid if self.restores is None else self.restores
 
 
-class FrameRecord(NamedTuple):
-    """Both answers for a frame. A review hides the prediction, and never replaces it."""
+@dataclass(frozen=True)
+class FrameRecord:
+    """A frame's answer in force, with the prediction and the newest review that it comes from."""
 
     key: FrameId
+    title: str
+    shape: tuple[int, int]
+    state: State = State.UNSEEN
+    origin: str = ""
+    has_polyp: bool = False
+    stored_mask: bytes | None = None
     prediction: Prediction | None = None
     review: ReviewRecord | None = None
-
-    @property
-    def answer(self) -> ReviewRecord | Prediction | None:
-        return self.review or self.prediction
-
-    @property
-    def state(self) -> State:
-        if self.review:
-            return self.review.state
-        return State.PREDICTED if self.prediction else State.UNSEEN
 
     @property
     def is_human(self) -> bool:
         return self.state >= State.CORRECTED
 
     @property
-    def has_polyp(self) -> bool:
-        if self.answer is None or self.state == State.UNUSABLE:
-            return False
-        return has_polyp(self.answer.mask)
+    def reviewer(self) -> str | None:
+        """Who confirmed the answer. None for a model's, and where the name was not recorded."""
+        if self.review is None or not self.is_human:
+            return None
+        return self.review.reviewer or None
 
+    @cached_property
+    def mask(self) -> bytes:
+        """The encoded mask, which is empty for an unseen frame."""
+        return empty_mask(*self.shape) if self.stored_mask is None else self.checked(self.stored_mask)
 
-@dataclass(frozen=True, slots=True)
-class SourceRecord:
-    """A file of a project, or an array that had none.
-
-    Attributes
-    ----------
-    name
-        Its path inside the input folder.
-    stem
-        Its name in exports, which no other source of the project shares.
-    collection
-        The input folder of a still; the stills of one collection browse as one stack.
-    damage
-        Why the file seems to hold more frames than could be read.
-    """
-
-    id: int
-    path: Path | None
-    name: str
-    stem: str
-    collection: str
-    is_still: bool
-    frames: int
-    height: int
-    width: int
-    size: int
-    fingerprint: str
-    damage: str
-
-    def title(self, frame: int) -> str:
-        return self.name if self.is_still else f"{self.name}, frame {frame:,}"
-
-    def changed(self) -> SourceError:
-        return SourceError(
-            f"{self.path} has changed since it was labelled, so its masks may no longer fit. "
-            "Put the original back, or rename this file to label it as a new source."
-        )
-
-    def check_unchanged(self) -> None:
-        """Refuse a file that is not the one that the masks were made on."""
-        if self.path and self.path.is_file() and fingerprint(self.path) != self.fingerprint:
-            raise self.changed()
-
-    def open(self) -> Frames:
-        if self.path is None:
-            raise SourceError(
-                f"{self.name} came from a layer with no file. Add that layer to napari again."
+    def checked(self, mask: bytes) -> bytes:
+        """One of this frame's stored masks, unless its bytes are damaged."""
+        try:
+            shape, box, _ = decode_crop(mask)
+            is_whole = shape == self.shape and box.bottom <= shape[0] and box.right <= shape[1]
+        except Exception:  # zlib, struct and numpy each have their own.
+            is_whole = False
+        if not is_whole:
+            raise DamagedMaskError(
+                f"The stored mask of {self.title} is damaged. Draw it again, restore another from "
+                "that frame's history, or restore the project from a backup."
             )
-        if not self.path.is_file():
-            raise SourceError(
-                f"{self.path} is missing. If it moved, open or segment it from its new place "
-                "with this project, and its masks will follow."
-            )
-        self.check_unchanged()
-        return open_file(self.path)
+        return mask

@@ -3,19 +3,29 @@
 import itertools
 import os
 import re
+import sqlite3
 import unicodedata
-from collections.abc import Iterator
-from dataclasses import astuple, replace
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import asdict, fields
 from pathlib import Path, PurePosixPath
-from typing import Any
 
+import numpy as np
+
+from napari_bptrans import paths
+from napari_bptrans.errors import ProjectError, SourceError
 from napari_bptrans.project.database import Database
-from napari_bptrans.project.records import SourceRecord
+from napari_bptrans.project.source_record import SourceRecord, namesake_name
 from napari_bptrans.sources.files import STILL_SUFFIXES, VIDEO_SUFFIXES
 from napari_bptrans.sources.frames import Frames
 
+NOMINAL_RATE = 25  # Frames a second, for a source that has no clock.
+STACK = "iif(is_still AND absolute NOT NULL, collection, id)"  # Groups what browses together.
 _PAGE = 256
-_COLUMNS = """name, stem, collection, is_still, frames, height, width, size, fingerprint, damage"""
+_COLUMNS = [f.name for f in fields(SourceRecord) if f.name not in ("path", "is_namesake")]
+_SELECT = f"""SELECT {", ".join(_COLUMNS)}, relative, absolute, earlier, EXISTS (
+    SELECT 1 FROM sources AS other WHERE other.name = sources.name AND other.id < sources.id
+) AS is_namesake FROM sources"""
 
 
 def _stem_key(stem: str) -> str:
@@ -31,24 +41,30 @@ class SourceTable:
         self._folder = folder
         self._arrays: dict[int, Frames] = {}
 
-    def _source(self, row: Any) -> SourceRecord:
-        number, relative, absolute, name, stem, collection, is_still, *rest = row
-        path = None
-        if absolute is not None:
-            path = Path(os.path.normpath(self._folder / relative))
-            path = path if path.exists() else Path(absolute)
-        return SourceRecord(number, path, name, stem, collection, bool(is_still), *rest)
+    def _source(self, row: sqlite3.Row) -> SourceRecord:
+        values = {name: row[name] for name in _COLUMNS}
+        values |= {"is_still": bool(row["is_still"]), "is_namesake": bool(row["is_namesake"])}
+        if row["absolute"] is None:
+            return SourceRecord(path=None, **values)
+        places = [os.path.normpath(self._folder / row["relative"]), row["absolute"], row["earlier"]]
+        candidates = [SourceRecord(path=Path(p), **values) for p in dict.fromkeys(places) if p]
+        if len(candidates) == 1:
+            return candidates[0]
+        # Another file of the same name may lie where this one would be.
+        found = next(filter(is_intact, candidates), None)
+        found = found or next((each for each in candidates if not is_missing(each)), None)
+        return found or SourceRecord(path=Path(row["absolute"]), **values)
 
     def _select(self, condition: str, *parameters: object) -> list[SourceRecord]:
-        sql = f"SELECT id, relative, absolute, {_COLUMNS} FROM sources WHERE {condition}"
-        return [self._source(row) for row in self._database.query(sql, parameters)]
+        rows = self._database.query(f"{_SELECT} WHERE {condition}", parameters)
+        return [self._source(row) for row in rows]
 
-    def _locations(self, path: Path | None) -> tuple[str | None, str | None]:
+    def _locations(self, path: Path | None) -> dict[str, str | None]:
         if path is None:
-            return None, None
+            return {"relative": None, "absolute": None}
         same_drive = path.drive == self._folder.drive
         relative = Path(os.path.relpath(path, self._folder)) if same_drive else path
-        return relative.as_posix(), str(path)
+        return {"relative": relative.as_posix(), "absolute": str(path)}
 
     def __iter__(self) -> Iterator[SourceRecord]:
         last = 0
@@ -57,20 +73,52 @@ class SourceTable:
             last = page[-1].id
 
     def __getitem__(self, number: int) -> SourceRecord:
-        return self._select("id = ?", number)[0]
+        if not (found := self._select("id = ?", number)):
+            raise ProjectError("That source was removed from the project. Choose another.")
+        return found[0]
+
+    def __contains__(self, number: int) -> bool:
+        return bool(self._database.value("SELECT 1 FROM sources WHERE id = ?", [number]))
 
     def at(self, path: Path) -> SourceRecord | None:
-        """The source that a resolved path is."""
-        found = self._select("relative = ? OR absolute = ?", *self._locations(path))
+        """The source whose file is at a resolved path; of several, the one with its content."""
+        listed = self._select("relative = ? OR absolute = ?", *self._locations(path).values())
+        found = [source for source in listed if source.path == path]
+        if len(found) > 1:
+            found = list(filter(is_intact, found)) or found
         return found[0] if found else None
 
     def with_fingerprint(self, fingerprint: str) -> list[SourceRecord]:
-        return self._select("fingerprint = ?", fingerprint)
+        return self._select("fingerprint = ? ORDER BY id", fingerprint)
+
+    def repeated_fingerprints(self) -> list[str]:
+        sql = "SELECT fingerprint FROM sources GROUP BY fingerprint HAVING count(*) > 1"
+        return [row["fingerprint"] for row in self._database.query(sql)]
 
     def named(self, name: str) -> list[SourceRecord]:
-        return self._select("name = ? ORDER BY id", name) or self._select(
-            "stem_key = ?", _stem_key(name)
+        """By name, or else by stem, with or without a suffix."""
+        stems = _stem_key(name), _stem_key(name.removesuffix(PurePosixPath(name).suffix))
+        return (
+            self._select("name = ? ORDER BY id", name)
+            or self._select("stem_key = ?", stems[0])
+            or [s for s in self._select("stem_key = ?", stems[1]) if s.unique_name == name]
         )
+
+    def stack_names(self) -> dict[int, str]:
+        """For each clip and each collection of stills: its first source's id, and a unique name."""
+        rows = self._database.query(
+            f"""SELECT min(id) AS id, iif(is_still, collection, name) AS name, stem, is_still
+            FROM sources GROUP BY {STACK} ORDER BY 1"""
+        )
+        ids: dict[str, int] = {}
+        for row in rows:
+            name = row["name"]
+            if name in ids and not row["is_still"]:
+                name = namesake_name(name, row["stem"])
+            while name in ids:
+                name += "~"
+            ids[name] = row["id"]
+        return {number: name for name, number in ids.items()}
 
     def stacked_with(self, source: SourceRecord) -> list[SourceRecord]:
         """What browses together with a source: a clip alone, or all stills of a collection."""
@@ -80,58 +128,117 @@ class SourceTable:
             "is_still AND absolute NOT NULL AND collection = ? ORDER BY id", source.collection
         )
 
-    def add(self, draft: SourceRecord) -> SourceRecord:
-        """Store a new source; it gets its id and its stem here."""
+    def add(self, draft: SourceRecord, times: np.ndarray | None = None) -> int:
+        """Store a new source, and return its id. It gets its stem here."""
         with self._database.writing() as connection:
-            if draft.path and (known := self.at(draft.path)):  # Another process was quicker.
-                return known
-            stem = next(stem for stem in _stems(draft) if self._is_free(stem, draft.is_still))
-            draft = replace(draft, stem=stem)
+            known = draft.path and self.at(draft.path)
+            if known and known.fingerprint == draft.fingerprint:  # Another process was quicker.
+                return known.id
+            values = asdict(draft) | self._locations(draft.path) | self._free_stem(draft)
+            names = [*_COLUMNS[1:], "relative", "absolute", "stem_key"]
             cursor = connection.execute(
-                f"""INSERT INTO sources (relative, absolute, {_COLUMNS}, stem_key)
-                VALUES (?, ?{", ?" * 11})""",
-                [*self._locations(draft.path), *astuple(draft)[2:], _stem_key(stem)],
+                f"INSERT INTO sources ({', '.join(names)}) VALUES (:{', :'.join(names)})", values
             )
-        return replace(draft, id=cursor.lastrowid or 0)
+            assert cursor.lastrowid is not None
+            self.set_times(cursor.lastrowid, times)
+            return cursor.lastrowid
+
+    def update(self, sources: Sequence[SourceRecord]) -> None:
+        """Store new places, names and sizes. The sources may swap names among themselves."""
+        with self._database.writing() as connection:
+            old = {source.id: self[source.id] for source in sources}
+            renamed = [source for source in sources if source.name != old[source.id].name]
+            for source in renamed:
+                connection.execute("UPDATE sources SET stem_key = '/' || id WHERE id = ?", [source.id])
+            for source in renamed:
+                connection.execute(
+                    "UPDATE sources SET stem = :stem, stem_key = :stem_key WHERE id = :id",
+                    self._free_stem(source) | {"id": source.id},
+                )
+            names = [name for name in _COLUMNS if name not in ("id", "stem")]
+            changes = ", ".join(f"{name} = :{name}" for name in [*names, "relative", "absolute"])
+            for source in sources:
+                values = asdict(source) | self._locations(source.path)
+                connection.execute(
+                    f"""UPDATE sources SET {changes},
+                    earlier = iif(:earlier = :absolute, earlier, :earlier) WHERE id = :id""",
+                    values | {"earlier": str(old[source.id].path)},
+                )
+
+    def remove(self, number: int) -> None:
+        """With its frames and reviews."""
+        with self._database.writing() as connection:
+            connection.execute("DELETE FROM sources WHERE id = ?", [number])
+
+    def _free_stem(self, source: SourceRecord) -> dict[str, str]:
+        stem = next(stem for stem in _stems(source) if self._is_free(stem, source.is_still))
+        return {"stem": stem, "stem_key": _stem_key(stem)}
 
     def _is_free(self, stem: str, is_still: bool) -> bool:
         """A clip's frames are exported as ``stem/000000``, which a still could be called too."""
+
+        def any_has(condition: str, *parameters: str) -> bool:
+            return bool(self._database.value(f"SELECT 1 FROM sources WHERE {condition}", parameters))
+
         key = _stem_key(stem)
-        if self._select("stem_key = ?", key):
+        if any_has("stem_key = ?", key):
             return False
         if not is_still:
-            sql = "stem_key >= ? AND stem_key < ? AND is_still LIMIT 1"
-            return not self._select(sql, f"{key}/0", f"{key}/:")
+            return not any_has("stem_key >= ? AND stem_key < ? AND is_still", f"{key}/0", f"{key}/:")
         parent, _, last = key.rpartition("/")
-        return not (last.isdigit() and self._select("stem_key = ? AND NOT is_still", parent))
+        return not (last.isdigit() and any_has("stem_key = ? AND NOT is_still", parent))
 
-    def move(self, source: SourceRecord, path: Path) -> SourceRecord:
+    def has_times(self, number: int) -> bool:
+        return bool(self._database.value("SELECT times NOT NULL FROM sources WHERE id = ?", [number]))
+
+    def times(self, source: SourceRecord) -> np.ndarray:
+        """Each frame's time in seconds; evenly spaced where the source has no clock."""
+        stored = self._database.value("SELECT times FROM sources WHERE id = ?", [source.id])
+        if stored is None:
+            return np.arange(source.frames) / NOMINAL_RATE
+        return np.frombuffer(stored, "<f8")
+
+    def set_times(self, number: int, times: np.ndarray | None) -> None:
+        stored = None if times is None else times.astype("<f8").tobytes()
         with self._database.writing() as connection:
-            connection.execute(
-                "UPDATE sources SET relative = ?, absolute = ? WHERE id = ?",
-                [*self._locations(path), source.id],
-            )
-        return replace(source, path=path)
+            connection.execute("UPDATE sources SET times = ? WHERE id = ?", [stored, number])
 
     def register_array(self, source: SourceRecord, frames: Frames) -> None:
         """Supply the frames of a source that has no file, for as long as the project is open."""
         self._arrays[source.id] = frames
 
     def is_available(self, source: SourceRecord) -> bool:
-        return source.id in self._arrays or (source.path is not None and source.path.is_file())
+        """Whether there is something to open. If it is unreadable, opening it will say so."""
+        return source.id in self._arrays or not is_missing(source)
 
     def open(self, source: SourceRecord) -> Frames:
         return self._arrays.get(source.id) or source.open()
 
 
+def is_missing(source: SourceRecord) -> bool:
+    with suppress(SourceError):  # Unreadable is not missing.
+        return source.path is None or not paths.is_file(source.path)
+    return False
+
+
+def is_intact(source: SourceRecord) -> bool:
+    """Whether its file can be read, and has the content that was labelled."""
+    with suppress(SourceError):
+        return source.path is not None and source.is_content_of(source.path)
+    return False
+
+
 def _stems(source: SourceRecord) -> Iterator[str]:
-    """Export names, the plainest first."""
-    name = PurePosixPath(source.name)
+    """Export names, the plainest first. None of them can lead out of a folder."""
+    name = source.name
     if source.path is None:  # A layer's name can be anything.
-        name = PurePosixPath(re.sub(r"[^\w -]", "_", source.name).strip() or "layer")
-    has_suffix = name.suffix.lower() in (*STILL_SUFFIXES, *VIDEO_SUFFIXES, ".dcm")
-    plain = name.with_suffix("") if has_suffix else name
+        name = re.sub(r"[^\w -]", "_", name).strip()
+    suffix = PurePosixPath(name).suffix
+    if suffix.lower() in (*STILL_SUFFIXES, *VIDEO_SUFFIXES, ".dcm"):
+        name = name.removesuffix(suffix)
+    parts = [part if part.strip(". ") else "unnamed" for part in name.split("/")]
     if not source.is_still:
-        yield plain.name
-    yield str(plain)
+        yield parts[-1]
+    plain = "/".join(parts)
+    yield plain
     yield from (f"{plain}~{number}" for number in itertools.count(2))

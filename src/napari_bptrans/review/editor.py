@@ -1,203 +1,261 @@
-"""A person's edits to a stack: strokes and marks, with one undo history, saved with retries."""
+"""A person's edits to a project, with one undo history across all of its sources."""
 
 import threading
+import time
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from enum import Enum
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
-import numpy as np
+from napari_bptrans.project.records import (
+    BY_HAND,
+    Action,
+    FrameId,
+    FrameRecord,
+    ReviewRecord,
+    State,
+)
+from napari_bptrans.project.store import ProjectStore
+from napari_bptrans.review.marks import (
+    Mark,
+    Marked,
+    changes_nothing,
+    is_drawn,
+    review_for,
+    withdrawal,
+)
+from napari_bptrans.review.strokes import Masks, Stroke, StrokeRun
 
-from napari_bptrans.masks.codec import decode_crop, empty_mask, encode_mask
-from napari_bptrans.project.records import BY_HAND, FrameRecord, ReviewRecord, State
-from napari_bptrans.review.source_stack import SourceStack
-
-_HISTORY = 100
-_CACHED = 4
-
-Step = dict[
-    int, tuple[ReviewRecord | None, ReviewRecord | None]
-]  # Each frame's review before and after.
+_UNDO_STEPS = 100
 
 
-class Mark(Enum):
-    """A verdict on a frame or a range."""
+class _Change(NamedTuple):
+    """A frame's newest review before and after a step. There may have been none before."""
 
-    ACCEPT = "Accept"
-    NO_POLYP = "No polyp"
-    UNUSABLE = "Unusable"
-    PREDICTION = "Back to prediction"
+    before: ReviewRecord | None
+    after: ReviewRecord
+
+
+@dataclass
+class _Step:
+    """What one Ctrl+Z takes back. ``stroke`` is the number of the stroke that made it, if any."""
+
+    changes: dict[FrameId, _Change] = field(default_factory=dict)
+    stroke: int | None = None
+
+
+class Undone(NamedTuple):
+    """The frames that an undo or a redo changed, and how many it left to someone's newer work."""
+
+    frames: list[FrameId]
+    left_alone: int = 0
 
 
 class Editor:
-    """What is on screen is the store, overlaid with whatever has not been saved yet.
+    """Every edit adds a review, an undo too. Each reads and writes in one transaction.
 
-    Undo restores whole reviews, state and all, so model output that was painted on and undone
-    is never taken for a correction.
+    `paint` and `end_run` never wait for the store: strokes queue up until `save`. All else saves
+    the queue first, and may wait.
     """
 
-    def __init__(self, stack: SourceStack) -> None:
-        self.stack = stack
-        self._lock = threading.RLock()  # napari may slice on a thread of its own.
-        self._shown: dict[int, tuple[FrameRecord, np.ndarray]] = {}
-        self._stroke: dict[int, tuple[FrameRecord, np.ndarray]] = {}  # Before, and the canvas.
-        self._painted: set[int] = set()
-        self._unsaved: dict[int, ReviewRecord | None] = {}
-        self._past: deque[Step] = deque(maxlen=_HISTORY)
-        self._future: list[Step] = []
+    def __init__(self, project: ProjectStore, clock: Callable[[], float] = time.monotonic) -> None:
+        self.project = project
+        self._clock = clock
+        self._run = StrokeRun()
+        self._unsaved: deque[Stroke] = deque()
+        self._queue_lock, self._store_lock = threading.Lock(), threading.RLock()
+        self._past: deque[_Step] = deque(maxlen=_UNDO_STEPS)
+        self._future: list[_Step] = []
 
     @property
     def has_unsaved(self) -> bool:
-        return bool(self._unsaved or self._painted)
+        return bool(self._unsaved)
 
-    def record(self, index: int) -> FrameRecord:
-        with self._lock:
-            self._settle()
-            return self._overlaid(index, self._load(index)[0])
+    def unsaved_mask(self, key: FrameId) -> bytes | None:
+        with self._queue_lock:
+            masks = [stroke.masks[key] for stroke in self._unsaved if key in stroke.masks]
+        return masks[-1] if masks else None
 
-    def labels(self, index: int) -> np.ndarray:
-        """A frame's mask, at the stack's size. Change it only inside `painting`."""
-        with self._lock:
-            return (self._stroke.get(index) or self._load(index))[1]
+    def paint(self, stroke: int, before: Masks, masks: Masks) -> None:
+        """Queue what a stroke has made so far. With no masks, it has been taken back."""
+        with self._queue_lock:
+            self._unsaved.append(self._run.take(stroke, before, masks, self._clock()))
 
-    def _overlaid(self, index: int, record: FrameRecord) -> FrameRecord:
-        return record._replace(review=self._unsaved.get(index, record.review))
-
-    def _fetch(self, index: int) -> FrameRecord:
-        return self._overlaid(index, self.stack.project.frames.record(self.stack.key(index)))
-
-    def _load(self, index: int) -> tuple[FrameRecord, np.ndarray]:
-        entry = self._shown.pop(index, None)
-        if entry is None:
-            record = self._fetch(index)
-            entry = record, np.zeros(self.stack.shape, np.uint8)
-            if record.answer:
-                _, box, crop = decode_crop(record.answer.mask)
-                entry[1][box.slices] = crop
-        self._shown[index] = entry
-        if len(self._shown) > _CACHED:
-            del self._shown[next(iter(self._shown))]
-        return entry
-
-    def refresh(self) -> list[int]:
-        """Follow the store. Returns the indices that changed there."""
-        with self._lock:
-            changed = self.stack.refresh()
-            for index in self._shown.keys() & changed:
-                del self._shown[index]
-            return changed
-
-    @contextmanager
-    def painting(self, index: int) -> Iterator[np.ndarray]:
-        """A frame's canvas. All painting up to `end_stroke` is one step of the history."""
-        with self._lock:
-            if index not in self._stroke:
-                record, labels = self._load(index)
-                self._stroke[index] = record, labels.copy()
-            self._painted.add(index)
-            yield self._stroke[index][1]
-
-    def _painted_review(self, index: int) -> ReviewRecord | None:
-        before, canvas = self._stroke[index]
-        source = self.stack.source(index)
-        mask = encode_mask(canvas[: source.height, : source.width])
-        unchanged = mask == (before.answer.mask if before.answer else self._empty(index))
-        return before.review if unchanged else ReviewRecord(State.CORRECTED, BY_HAND, mask)
-
-    def _empty(self, index: int) -> bytes:
-        source = self.stack.source(index)
-        return empty_mask(source.height, source.width)
-
-    def _settle(self) -> None:
-        self._put({index: self._painted_review(index) for index in self._painted})
-        self._painted.clear()
-
-    def _put(self, reviews: dict[int, ReviewRecord | None]) -> None:
-        self._unsaved |= reviews
-        for index in self._shown.keys() & reviews.keys():
-            del self._shown[index]
-
-    def end_stroke(self) -> None:
-        with self._lock:
-            step = {i: (self._stroke[i][0].review, self._painted_review(i)) for i in self._stroke}
-            self._put({index: step[index][1] for index in self._painted})
-            self._stroke.clear()
-            self._painted.clear()
-            self._remember(step)
-
-    def _remember(self, step: Step) -> list[int]:
-        step = {index: change for index, change in step.items() if change[0] != change[1]}
-        if step:
-            self._past.append(step)
-            self._future.clear()
-        return list(step)
-
-    def mark(self, mark: Mark, indices: range, *, detections_only: bool = False) -> list[int]:
-        """Apply a verdict as one step of the history. Returns the indices that it changed.
-
-        A range accepts no unseen frame, since nobody has looked at it. With ``detections_only``,
-        as for an episode, human work and frames with no mask are left as they are.
-        """
-        with self._lock:
-            self.end_stroke()
-            step = {}
-            for index, stored in zip(indices, self.stack.records(indices), strict=True):
-                # What was seen is what is accepted, even if a run has just replaced it.
-                record = self._shown[index][0] if index in self._shown else stored
-                record = self._overlaid(index, record)
-                unseen = mark is Mark.ACCEPT and len(indices) > 1
-                unseen &= record.state in (State.UNSEEN, State.UNUSABLE)
-                if not (unseen or (detections_only and (record.is_human or not record.has_polyp))):
-                    step[index] = record.review, self._marked(mark, index, record)
-            return self._apply(step)
-
-    def put_propagated(self, masks: Mapping[int, bytes], origin: str) -> list[int]:
-        """Lay masks over all but human work, as one step. Returns the indices that it changed."""
-        with self._lock:
-            self.end_stroke()
-            step: Step = {}
-            for index, mask in masks.items():
-                record = self._fetch(index)
-                if not record.is_human:
-                    step[index] = record.review, ReviewRecord(State.PROPAGATED, origin, mask)
-            return self._apply(step)
-
-    def _apply(self, step: Step) -> list[int]:
-        changed = self._remember(step)
-        self._put({index: step[index][1] for index in changed})
-        return changed
-
-    def _marked(self, mark: Mark, index: int, record: FrameRecord) -> ReviewRecord | None:
-        if mark is Mark.PREDICTION:
-            return None
-        state = State.UNUSABLE if mark is Mark.UNUSABLE else State.ACCEPTED
-        if mark is Mark.NO_POLYP or record.answer is None:
-            return ReviewRecord(state, BY_HAND, self._empty(index))
-        return ReviewRecord(state, record.answer.origin, record.answer.mask)
-
-    def undo(self) -> list[int]:
-        with self._lock:
-            self.end_stroke()
-            if not self._past:
-                return []
-            self._future.append(step := self._past.pop())
-            self._put({index: before for index, (before, _) in step.items()})
-            return list(step)
-
-    def redo(self) -> list[int]:
-        with self._lock:
-            self.end_stroke()
-            if not self._future:
-                return []
-            self._past.append(step := self._future.pop())
-            self._put({index: after for index, (_, after) in step.items()})
-            return list(step)
+    def end_run(self) -> None:
+        """The next stroke starts a new review."""
+        with self._queue_lock:
+            self._run.end()
 
     def save(self) -> None:
-        """Write every edit, a stroke in progress too. If that fails, all stay for another try."""
-        with self._lock:
-            self._settle()
-            if self._unsaved:
-                reviews = {self.stack.key(index): review for index, review in self._unsaved.items()}
-                self.stack.project.frames.save_reviews(reviews)
-                self._unsaved.clear()
+        """Write the queued strokes in order. If that fails, they stay for another try."""
+        with self._store_lock:
+            while self._unsaved:
+                self._save_stroke(self._unsaved[0])
+                with self._queue_lock:
+                    self._unsaved.popleft()
+
+    def discard_unsaved(self) -> None:
+        with self._store_lock, self._queue_lock:
+            self._unsaved.clear()
+
+    def _save_stroke(self, stroke: Stroke) -> None:
+        goes_on = bool(self._past) and self._past[-1].stroke == stroke.number
+        if not stroke.masks:
+            if goes_on:
+                self._replay(self._past[-1], backwards=True)
+                self._past.pop()
+            return
+        changes, reviews = {}, self.project.reviews
+        with self.project.transaction():
+            for key, mask in stroke.masks.items():
+                if key.source not in self.project.sources:  # Someone has removed it on purpose.
+                    continue
+                before = self.project.frames.record(key).review
+                after = ReviewRecord(
+                    State.CORRECTED, BY_HAND, mask, self.project.reviewer, stroke.action
+                )
+                if stroke.closes:
+                    action, drawn = stroke.closes
+                    reviews.amend(key, action, drawn[key])
+                if not reviews.amend(key, stroke.action, mask):
+                    reviews.add({key: after})
+                changes[key] = _Change(before, after)
+        if not goes_on:
+            self._remember(_Step(changes, stroke.number))
+            return
+        step = self._past[-1].changes
+        for key, change in changes.items():
+            # If another program wrote in the middle of the stroke, an undo goes back to that.
+            if key in step and change.before and change.before.action == step[key].after.action:
+                change = _Change(step[key].before, change.after)
+            step[key] = change
+
+    def _remember(self, step: _Step) -> None:
+        if step.changes:
+            self._past.append(step)
+            self._future.clear()
+
+    @contextmanager
+    def _step(self) -> Iterator[dict[FrameId, _Change]]:
+        """One transaction and one undo, for the changes that the block collects."""
+        with self._store_lock:
+            self.save()
+            self.end_run()
+            step = _Step()
+            with self.project.transaction():
+                yield step.changes
+                self.project.reviews.add({key: each.after for key, each in step.changes.items()})
+            self._remember(step)
+
+    def correct(self, key: FrameId, mask: bytes) -> None:
+        """A whole new mask, as a review of its own."""
+        review = ReviewRecord(
+            State.CORRECTED, BY_HAND, mask, self.project.reviewer, Action.new("draw")
+        )
+        with self._step() as changes:
+            changes[key] = _Change(self.project.frames.record(key).review, review)
+
+    def mark_frame(self, mark: Mark, seen: FrameRecord) -> Marked:
+        """What was seen is what is accepted, even if a run has just replaced it."""
+        review = review_for(mark, seen, self.project.reviewer, _action_of(mark))
+        with self._step() as changes:
+            stored = self.project.frames.record(seen.key)
+            if not changes_nothing(review, stored):
+                changes[seen.key] = _Change(stored.review, review)
+        return Marked(mark, list(changes))
+
+    def mark_frames(
+        self, mark: Mark, spans: Iterable[tuple[int, range]], *, detections_only: bool = False
+    ) -> Marked:
+        """Mark ranges of frames, each given with its source's id.
+
+        Masks that a person drew are spared, and frames that nobody has seen are not accepted.
+        With ``detections_only``, as for an episode, only a model's polyp frames are marked.
+        """
+        marked, action = Marked(mark), _action_of(mark)
+        with self._step() as changes:
+            for source, frames in spans:
+                for record in self.project.frames.every_record(source, frames):
+                    if is_drawn(record):
+                        marked.spared += 1
+                    elif detections_only and (record.is_human or not record.has_polyp):
+                        continue
+                    elif mark is Mark.ACCEPT and record.state in (State.UNSEEN, State.UNUSABLE):
+                        marked.passed_over += 1
+                    else:
+                        review = review_for(mark, record, self.project.reviewer, action)
+                        if not changes_nothing(review, record):
+                            changes[record.key] = _Change(record.review, review)
+        marked.changed = list(changes)
+        return marked
+
+    def put_propagated(self, masks: Mapping[FrameId, bytes], origin: str) -> list[FrameId]:
+        """Lay masks over all but human work. Returns the frames that took theirs."""
+        action = Action.new("propagate")
+        with self._step() as changes:
+            for key, mask in masks.items():
+                record = self.project.frames.record(key)
+                if not record.is_human:
+                    review = ReviewRecord(State.PROPAGATED, origin, mask, "", action)
+                    changes[key] = _Change(record.review, review)
+        return list(changes)
+
+    def restore(self, key: FrameId, review: ReviewRecord) -> None:
+        """Put an entry of a frame's history in force again, on this person's word."""
+        with self._step() as changes:
+            record = self.project.frames.record(key)
+            reviewer = "" if review.state == State.PROPAGATED else self.project.reviewer
+            mask, action = record.checked(review.mask), Action.new("restore")
+            restored = ReviewRecord(review.state, review.origin, mask, reviewer, action)
+            changes[key] = _Change(record.review, restored)
+
+    def undo(self) -> Undone:
+        with self._store_lock:
+            self.save()
+            if not self._past:
+                return Undone([])
+            undone = self._replay(self._past[-1], backwards=True)
+            self._future.append(self._past.pop())
+            return undone
+
+    def redo(self) -> Undone:
+        with self._store_lock:
+            self.save()
+            if not self._future:
+                return Undone([])
+            redone = self._replay(self._future[-1], backwards=False)
+            self._past.append(self._future.pop())
+            return redone
+
+    def _replay(self, step: _Step, *, backwards: bool) -> Undone:
+        """Bring back one side of a step, on the frames where the other side is still in force."""
+        self.end_run()
+        action, reviews = Action.new("undo" if backwards else "redo"), {}
+        with self.project.transaction():
+            for record in self._records_of(step):
+                before, after = step.changes[record.key]
+                expected, wanted = (after, before) if backwards else (before, after)
+                if _identity(record.review) == _identity(expected):
+                    review = wanted or withdrawal(record, self.project.reviewer, action)
+                    reviews[record.key] = review._replace(action=action, restores=_identity(wanted))
+            self.project.reviews.add(reviews)
+        return Undone(list(reviews), len(step.changes) - len(reviews))
+
+    def _records_of(self, step: _Step) -> Iterator[FrameRecord]:
+        """A page at a time, since a step may cover a whole video."""
+        frames: dict[int, list[int]] = {}
+        for key in step.changes:
+            frames.setdefault(key.source, []).append(key.frame)
+        for source, indices in frames.items():
+            if source in self.project.sources:
+                records = self.project.frames.records(source, min(indices), max(indices) + 1)
+                yield from (record for record in records if record.key in step.changes)
+
+
+def _action_of(mark: Mark) -> Action:
+    return Action.new(mark.value.lower())
+
+
+def _identity(review: ReviewRecord | None) -> str:
+    return review.identity if review else ""

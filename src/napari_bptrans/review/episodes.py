@@ -6,7 +6,7 @@ import numpy as np
 
 from napari_bptrans.project.records import State
 
-GAP = 15  # A detection may lapse for this many frames, about half a second, within an episode.
+GAP_SECONDS = 0.65  # A detection may lapse for this long within an episode.
 
 
 class Episode(NamedTuple):
@@ -25,30 +25,26 @@ class Episode(NamedTuple):
         return "accepted" if self.with_polyp else "rejected"
 
 
-def find_episodes(frame_status: np.ndarray, places: np.ndarray | None = None) -> list[Episode]:
-    """The episodes of `FRAME_STATUS` rows in order. A rejected one stays listed, and a still is its own.
+def find_episodes(status: np.ndarray, indices: np.ndarray, times: np.ndarray) -> list[Episode]:
+    """The episodes of `FRAME_STATUS` rows in order, given each row's index and time.
 
-    ``places`` gives each row's number in the result; the default is its frame.
+    A rejected one stays listed, and a still is its own.
     """
-    chosen = frame_status["detected"] | frame_status["polyp"]
-    rows, places = (
-        frame_status[chosen],
-        (frame_status["frame"] if places is None else places)[chosen],
-    )
-    if not len(rows):
-        return []
-    starts = np.flatnonzero(
-        np.r_[True, (np.diff(places) > GAP + 1) | (np.diff(rows["source"]) != 0)]
-    )
-    merit = rows["polyp"] + rows["confidence"] * rows["sharpness"]
-    waiting = np.add.reduceat(rows["state"] < State.CORRECTED, starts, dtype=int).tolist()
-    polyps = np.add.reduceat(rows["polyp"], starts, dtype=int).tolist()
-    numbers = places.tolist()
-    return [
-        Episode(
-            numbers[start], numbers[stop - 1], numbers[start + merit[start:stop].argmax()], *rest
-        )
-        for start, stop, *rest in zip(
-            starts, [*starts[1:], len(rows)], waiting, polyps, strict=True
-        )
-    ]
+    chosen = status["detected"] | status["polyp"]
+    rows, indices = status[chosen], indices[chosen]
+    is_apart = (np.diff(times[chosen]) > GAP_SECONDS) & (np.diff(indices) > 1)
+    starts = np.flatnonzero(is_apart | (np.diff(rows["source"]) != 0)) + 1
+    episodes = []
+    for part, numbers in zip(np.split(rows, starts), np.split(indices, starts), strict=True):
+        if len(part):
+            merit = part["polyp"] + part["confidence"] * part["sharpness"]
+            episodes.append(
+                Episode(
+                    first=int(numbers[0]),
+                    last=int(numbers[-1]),
+                    best=int(numbers[merit.argmax()]),
+                    waiting=int((part["state"] < State.CORRECTED).sum()),
+                    with_polyp=int(part["polyp"].sum()),
+                )
+            )
+    return episodes

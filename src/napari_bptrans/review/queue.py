@@ -9,28 +9,35 @@ from napari_bptrans.progress import Job, Progress
 from napari_bptrans.project.records import FrameId, State
 from napari_bptrans.project.store import ProjectStore
 
-_NEIGHBOURS = 3  # On each side.
+_NEIGHBOUR_SECONDS = 0.13  # On each side: three frames of ordinary video.
+_DISCORD_WEIGHT = 0.7  # The chance that a frame is wrong if all its neighbours say otherwise.
+_SHARPNESS = (0.1, 0.3)  # From red-out or blur, to a picture that can be judged.
+_BLURRED_WORTH = 0.2  # Nobody can do much for such a frame.
 _CANDIDATES = 20  # For each place in the queue.
-_AFTER_NEAR_COPY = 0.5
-_AFTER_SAME_SOURCE = 0.99
+_AFTER_NEAR_COPY = 0.5  # What is left of a frame's worth once a near-copy is queued,
+_AFTER_SAME_SOURCE = 0.99  # and for each queued frame of its source.
 
 
-def worth(frame_status: np.ndarray) -> np.ndarray:
+def worth(status: np.ndarray, times: np.ndarray) -> np.ndarray:
     """For one source's `FRAME_STATUS` rows: the error to expect, less for blur and red-out."""
-    frames, polyp = frame_status["frame"], frame_status["polyp"]
-    first = np.searchsorted(frames, frames - _NEIGHBOURS)
-    stop = np.searchsorted(frames, frames + _NEIGHBOURS, "right")
+    frames, polyp = status["frame"], status["polyp"]
+    seconds = times[frames]
+    # However slow a video is, the frames on either side are neighbours.
+    first = np.minimum(
+        np.searchsorted(seconds, seconds - _NEIGHBOUR_SECONDS), np.searchsorted(frames, frames - 1)
+    )
+    stop = np.maximum(
+        np.searchsorted(seconds, seconds + _NEIGHBOUR_SECONDS, "right"),
+        np.searchsorted(frames, frames + 1, "right"),
+    )
     running = np.r_[0, np.cumsum(polyp)]
     others = stop - first - 1
     # A lone detection is probably false, and a gap among detections probably a miss.
     around = (running[stop] - running[first] - polyp) / np.maximum(others, 1)
     discord = np.where(others > 0, np.abs(polyp - around), 0)
-    error = 1 - (1 - frame_status["expected_error"]) * (1 - 0.7 * discord)
-    return (
-        error
-        * np.interp(frame_status["sharpness"], [0.1, 0.3], [0.2, 1])
-        * ((frame_status["state"] == State.PREDICTED) | (frame_status["state"] == State.PROPAGATED))
-    )
+    error = 1 - (1 - status["expected_error"]) * (1 - _DISCORD_WEIGHT * discord)
+    is_waiting = np.isin(status["state"], (State.PREDICTED, State.PROPAGATED))
+    return error * np.interp(status["sharpness"], _SHARPNESS, [_BLURRED_WORTH, 1]) * is_waiting
 
 
 def review_queue(project: ProjectStore, length: int = 200) -> Job[list[FrameId]]:
@@ -42,10 +49,12 @@ def review_queue(project: ProjectStore, length: int = 200) -> Job[list[FrameId]]
         frame_status = project.frames.frame_status(source.id)
         if not (len(frame_status) and project.sources.is_available(source)):
             continue
-        scores = worth(frame_status)
+        scores = worth(frame_status, project.sources.times(source))
         for row in np.argsort(-scores)[: min(kept, np.count_nonzero(scores))]:
             entry = float(scores[row]), FrameId(source.id, int(frame_status["frame"][row]))
-            (heapq.heappush if len(best) < kept else heapq.heappushpop)(best, entry)
+            heapq.heappush(best, entry)
+            if len(best) > kept:
+                heapq.heappop(best)
     if not best:
         return []
     keys = [key for _, key in best]

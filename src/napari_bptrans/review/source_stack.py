@@ -1,5 +1,7 @@
 """Sources one after another, as one image layer shows them."""
 
+import threading
+from functools import cached_property
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -8,7 +10,8 @@ import numpy as np
 from napari_bptrans.masks.codec import decode_mask
 from napari_bptrans.masks.overlay import thumbnail
 from napari_bptrans.project.frame_table import FRAME_STATUS
-from napari_bptrans.project.records import FrameId, FrameRecord, SourceRecord
+from napari_bptrans.project.records import FrameId, FrameRecord
+from napari_bptrans.project.source_record import SourceRecord
 from napari_bptrans.project.store import ProjectStore
 from napari_bptrans.review.episodes import Episode, find_episodes
 from napari_bptrans.sources.frames import Frames
@@ -20,8 +23,6 @@ class SourceStack:
 
     Attributes
     ----------
-    glance
-        A `FRAME_STATUS` row for every index; `refresh` brings it up to date.
     stamp
         How far `frame_status` has followed the store.
     shape
@@ -33,13 +34,27 @@ class SourceStack:
         self.sources = sources
         self.shape = max(s.height for s in sources), max(s.width for s in sources)
         self.frames = self.reader()
+        self.stamp = -1
         self._start_of = {
             s.id: start for s, start in zip(sources, self.frames.starts, strict=False)
         }
-        self.frame_status = np.zeros(len(self), FRAME_STATUS)
-        self.stamp = project.frames.stamp()
-        for source in sources:
-            self._take(project.frames.frame_status(source.id))
+        self._refreshing = threading.Lock()
+
+    @cached_property
+    def frame_status(self) -> np.ndarray:
+        """A `FRAME_STATUS` row for every index; `refresh` brings it up to date."""
+        status = np.zeros(len(self), FRAME_STATUS)
+        self.stamp = self.project.frames.stamp()
+        for source in self.sources:
+            self._take(status, self.project.frames.frame_status(source.id))
+        return status
+
+    @cached_property
+    def times(self) -> np.ndarray:
+        """For every index, the seconds since the start of its own source."""
+        return np.concatenate(
+            [np.zeros(1) if s.is_still else self.project.sources.times(s) for s in self.sources]
+        )
 
     def __len__(self) -> int:
         return len(self.frames)
@@ -61,30 +76,21 @@ class SourceStack:
         start = self._start_of.get(key.source)
         return None if start is None else start + key.frame
 
-    def spans(self, indices: range) -> Iterator[tuple[SourceRecord, range]]:
-        """Each source that a run of indices touches, with its own frames in that run."""
+    def spans(self, indices: range) -> Iterator[tuple[int, range]]:
+        """The id of each source that a run of indices touches, with its own frames in that run."""
         first, last = (self.frames.locate(index)[0] for index in (indices[0], indices[-1]))
         for source in self.sources[first : last + 1]:
             start = self._start_of[source.id]
-            yield (
-                source,
-                range(max(indices.start - start, 0), min(indices.stop - start, source.frames)),
-            )
+            stop = min(indices.stop - start, source.frames)
+            yield source.id, range(max(indices.start - start, 0), stop)
 
     def records(self, indices: range) -> Iterator[FrameRecord]:
         """One for every index, unseen frames too."""
         for source, frames in self.spans(indices):
-            found = self.project.frames.records(source.id, frames.start, frames.stop)
-            stored = next(found, None)
-            for frame in frames:
-                if stored is not None and stored.key.frame == frame:
-                    yield stored
-                    stored = next(found, None)
-                else:
-                    yield FrameRecord(FrameId(source.id, frame))
+            yield from self.project.frames.every_record(source, frames)
 
     def episodes(self) -> list[Episode]:
-        return find_episodes(self.frame_status, np.arange(len(self)))
+        return find_episodes(self.frame_status, np.arange(len(self)), self.times)
 
     def title(self, episode: Episode) -> str:
         source, (_, first) = self.source(episode.first), self.key(episode.first)
@@ -96,22 +102,24 @@ class SourceStack:
     def thumbnail(self, frames: Frames, index: int, side: int) -> np.ndarray:
         """A small picture of a frame. A rejected detection keeps its outline."""
         record = self.project.frames.record(self.key(index))
-        answer = record.answer if record.has_polyp else record.prediction
-        frame = frames[index]
-        labels = decode_mask(answer.mask) if answer else np.zeros(frame.shape[:2], np.uint8)
-        return thumbnail(frame, labels, side)
+        mask = record.mask
+        if record.prediction and not record.has_polyp:
+            mask = record.checked(record.prediction.mask)
+        return thumbnail(frames[index], decode_mask(mask), side)
 
     def refresh(self) -> list[int]:
         """Take in what anyone has written since the last call. Returns the changed indices."""
-        stamp = self.project.frames.stamp()
-        if stamp == self.stamp:
-            return []
-        changed = self._take(self.project.frames.changed_since(self.stamp))
-        self.stamp = stamp
-        return changed
+        with self._refreshing:
+            status, stamp = self.frame_status, self.project.frames.stamp()
+            if stamp == self.stamp:
+                return []
+            changed = self._take(status, self.project.frames.changed_since(self.stamp))
+            self.stamp = stamp
+            return changed
 
-    def _take(self, rows: np.ndarray) -> list[int]:
+    def _take(self, status: np.ndarray, rows: np.ndarray) -> list[int]:
         starts = np.array([self._start_of.get(s, -1) for s in rows["source"].tolist()], int)
-        indices = (starts + rows["frame"])[starts >= 0]
-        self.frame_status[indices] = rows[starts >= 0]
-        return indices.tolist()
+        indices = starts + rows["frame"]
+        is_ours = (starts >= 0) & (indices < len(status))  # A relinked video may have grown.
+        status[indices[is_ours]] = rows[is_ours]
+        return indices[is_ours].tolist()

@@ -25,7 +25,8 @@ from napari_bptrans.plugin.session.loaded_model import LoadedModel
 from napari_bptrans.plugin.widgets.tasks import Task, wait_for
 from napari_bptrans.progress import Job, Progress
 from napari_bptrans.project.adding import add_array, add_inputs, add_paths
-from napari_bptrans.project.records import FrameId, SourceRecord
+from napari_bptrans.project.records import FrameId
+from napari_bptrans.project.source_record import SourceRecord
 from napari_bptrans.project.store import ProjectStore, project_folder
 from napari_bptrans.review.source_stack import SourceStack
 from napari_bptrans.sources.files import Input

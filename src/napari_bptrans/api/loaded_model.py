@@ -1,4 +1,4 @@
-"""The segmenter that a viewer's panels share."""
+"""Keeps a model loaded between calls."""
 
 from napari_bptrans.api.segmenter import Segmenter
 from napari_bptrans.inference.settings import SegmenterSettings
