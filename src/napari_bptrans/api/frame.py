@@ -1,5 +1,7 @@
 """A frame of a project, and the entries of its history."""
 
+from __future__ import annotations
+
 from datetime import datetime
 
 import numpy as np

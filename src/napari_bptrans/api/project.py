@@ -1,5 +1,7 @@
 """`open_project`: the whole loop from Python. The command line calls it too."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self

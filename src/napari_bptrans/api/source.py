@@ -1,5 +1,7 @@
 """A video or a folder of stills in a project, and the mapping that holds them."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, SupportsIndex, overload
@@ -133,4 +135,8 @@ class Sources(Mapping[str, Source]):
         return Source(self._context, name, SourceStack(store, find_sources(store, name)))
 
     def __repr__(self) -> str:
-        return "<Sources of a closed project>" if self._context.is_closed else f"<Sources {list(self)}>"
+        return (
+            "<Sources of a closed project>"
+            if self._context.is_closed
+            else f"<Sources {list(self)}>"
+        )

@@ -20,6 +20,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "open": labelling.open_viewer,
     "segment": labelling.segment,
     "status": labelling.status,
+    "sources": labelling.sources,
     "export": exchanging.export,
     "import": exchanging.import_dataset,
     "report": exchanging.report,

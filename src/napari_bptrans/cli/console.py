@@ -3,24 +3,30 @@
 import json
 import math
 import os
+import shutil
 import sys
 import time
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any, cast
 
 import typer
 
+from napari_bptrans.errors import LeftOutWarning, NothingDoneError
 from napari_bptrans.progress import Job, Progress, ProgressFormatter, finish
 
-T = TypeVar("T")
+_REDRAW_SECONDS = 0.1
+_LOG_SECONDS = 10
+_CLEAR_LINE = "\r\x1b[K"
 
 
-def run(job: Job[T]) -> T:
-    """Run a job: one line that is redrawn on a terminal, and a line now and then in a log."""
-    if os.environ.get("RANK", "0") != "0":  # Under torchrun, the leader speaks for all.
-        return finish(job)
-    live = sys.stderr.isatty()
+@contextmanager
+def _progress_line() -> Iterator[Callable[[Progress], None]]:
+    """One line that is redrawn on a terminal, and a line now and then in a log."""
+    is_silent = os.environ.get("RANK", "0") != "0"  # Under torchrun, one process speaks for all.
+    is_live = sys.stderr.isatty() and not is_silent
+    interval = _REDRAW_SECONDS if is_live else _LOG_SECONDS
     formatter = ProgressFormatter()
     stages: set[str] = set()
     shown = -math.inf
@@ -28,18 +34,37 @@ def run(job: Job[T]) -> T:
     def show(progress: Progress) -> None:
         nonlocal shown
         text = formatter.describe(progress)
-        if progress.stage not in stages or time.monotonic() - shown > (0.1 if live else 10):
-            stages.add(progress.stage)
-            shown = time.monotonic()
-            if live:
-                text = f"\r\x1b[K{text[: os.get_terminal_size(2).columns - 1]}"
-            typer.echo(text, err=True, nl=not live)
+        if is_silent or (progress.stage in stages and time.monotonic() - shown < interval):
+            return
+        stages.add(progress.stage)
+        shown = time.monotonic()
+        if is_live:
+            text = _CLEAR_LINE + text[: shutil.get_terminal_size().columns - 1]
+        typer.echo(text, err=True, nl=not is_live)
 
     try:
-        return finish(job, show)
+        yield show
     finally:
-        if live:
-            typer.echo("\r\x1b[K", err=True, nl=False)
+        if is_live:
+            typer.echo(_CLEAR_LINE, err=True, nl=False)
+
+
+def run[T](job: Job[T]) -> T:
+    """Run a job, and show its progress."""
+    with _progress_line() as show:
+        return finish(job, show)
+
+
+def call[T](method: Callable[..., T], *arguments: object, **options: object) -> T:
+    """Call a long method of a project, and show its progress. `answer` reports its failures."""
+    with (
+        _progress_line() as show,
+        warnings.catch_warnings(action="ignore", category=LeftOutWarning),
+    ):
+        try:
+            return method(*arguments, **options, progress=show)
+        except NothingDoneError as error:
+            return cast(T, error.result)
 
 
 def answer(
@@ -59,7 +84,9 @@ def table(rows: Sequence[Sequence[object]]) -> str:
     def cell(value: object) -> str:
         if isinstance(value, float):
             return f"{value:.4f}"
-        return f"{value:,}" if isinstance(value, int) else "-" if value is None else str(value)
+        if isinstance(value, int):
+            return f"{value:,}"
+        return "-" if value is None else str(value)
 
     columns = []
     for column in zip(*rows, strict=True):

@@ -21,5 +21,9 @@ Device = Annotated[str, Option(metavar="D", help="auto, cpu, cuda, cuda:N or mps
 Sensitivity = Annotated[
     float, Option(help="From 0 to 1. Higher misses fewer polyps, and raises more false alarms.")
 ]
+Reviewer = Annotated[
+    str | None,
+    Option(metavar="NAME", help="Who works.", show_default="BPTRANS_REVIEWER, or the login name"),
+]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier export.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object on stdout.")]

@@ -170,7 +170,7 @@ def _is_lookalike(project: ProjectStore, source: SourceRecord) -> bool:
 
 def _add_new(project: ProjectStore, files: Sequence[FoundFile], added: Added) -> Job[None]:
     done = itertools.count()
-    for batch in itertools.batched(files, _BATCH, strict=False):
+    for batch in itertools.batched(files, _BATCH):
         drafts = {}
         for file in batch:
             yield Progress("Adding files", next(done), len(files))

@@ -125,7 +125,9 @@ class FrameRecord:
     @cached_property
     def mask(self) -> bytes:
         """The encoded mask, which is empty for an unseen frame."""
-        return empty_mask(*self.shape) if self.stored_mask is None else self.checked(self.stored_mask)
+        return (
+            empty_mask(*self.shape) if self.stored_mask is None else self.checked(self.stored_mask)
+        )
 
     def checked(self, mask: bytes) -> bytes:
         """One of this frame's stored masks, unless its bytes are damaged."""

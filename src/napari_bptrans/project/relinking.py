@@ -19,6 +19,13 @@ _REORDERED_FRAMES = 16
 class HasReviewsError(ProjectError):
     """Removing a source would take a person's work with it, and that was not confirmed."""
 
+    def __init__(self, name: str, frames: int) -> None:
+        super().__init__(
+            f"{name} has {count(frames, 'reviewed frame')}, so it was not removed. To remove it "
+            "all the same, after a backup, add --yes, or with_reviews=True in Python."
+        )
+        self.frames = frames
+
 
 def find_sources(project: ProjectStore, name: str) -> list[SourceRecord]:
     """A clip or a folder of stills by the name that ``status`` shows, or one still by its own."""
@@ -41,10 +48,7 @@ def remove_sources(project: ProjectStore, name: str, *, confirmed: bool) -> str:
         sources = find_sources(project, name)
         reviewed = sum(project.reviews.reviewed_frames(source.id) for source in sources)
         if reviewed and not confirmed:
-            raise HasReviewsError(
-                f"{name} has {count(reviewed, 'reviewed frame')}, so it was not removed. To remove "
-                "it all the same, after a backup, add --yes, or with_reviews=True in Python."
-            )
+            raise HasReviewsError(name, reviewed)
         backup = project.back_up("before-removal") if reviewed else None
         for source in sources:
             project.sources.remove(source.id)
@@ -92,7 +96,9 @@ def _check_reviews_fit(project: ProjectStore, source: SourceRecord, file: FoundF
     """They do if there are none, or if the file has only grown behind them."""
     if not (reviewed := project.reviews.reviewed_frames(source.id)):
         return
-    has_grown = not source.is_still and fingerprint(file.path, size=source.size) == source.fingerprint
+    has_grown = (
+        not source.is_still and fingerprint(file.path, size=source.size) == source.fingerprint
+    )
     last = project.reviews.last_reviewed_frame(source.id) or 0
     if not has_grown or last >= source.frames - _REORDERED_FRAMES:
         raise ProjectError(
@@ -114,4 +120,6 @@ def _relink_folder(
     if not matching:
         raise SourceError(f"No file in {folder} has the content of {name}. Check the path.")
     added = yield from add_inputs(project, matching)
-    return f"Found {len(added.sources):,} of the {count(len(sources), 'file')} of {name} in {folder}."
+    return (
+        f"Found {len(added.sources):,} of the {count(len(sources), 'file')} of {name} in {folder}."
+    )

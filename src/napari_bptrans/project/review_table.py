@@ -27,7 +27,9 @@ def review_from(row: sqlite3.Row) -> ReviewRecord:
 def action_id(database: Database, action: Action) -> int:
     """The action's row, which is added if it is new."""
     with database.writing() as connection:
-        connection.execute("INSERT OR IGNORE INTO actions (uid, time, kind) VALUES (?, ?, ?)", action)
+        connection.execute(
+            "INSERT OR IGNORE INTO actions (uid, time, kind) VALUES (?, ?, ?)", action
+        )
         return database.value("SELECT id FROM actions WHERE uid = ?", [action.uid])
 
 

@@ -149,7 +149,9 @@ class SourceTable:
             old = {source.id: self[source.id] for source in sources}
             renamed = [source for source in sources if source.name != old[source.id].name]
             for source in renamed:
-                connection.execute("UPDATE sources SET stem_key = '/' || id WHERE id = ?", [source.id])
+                connection.execute(
+                    "UPDATE sources SET stem_key = '/' || id WHERE id = ?", [source.id]
+                )
             for source in renamed:
                 connection.execute(
                     "UPDATE sources SET stem = :stem, stem_key = :stem_key WHERE id = :id",
@@ -178,18 +180,24 @@ class SourceTable:
         """A clip's frames are exported as ``stem/000000``, which a still could be called too."""
 
         def any_has(condition: str, *parameters: str) -> bool:
-            return bool(self._database.value(f"SELECT 1 FROM sources WHERE {condition}", parameters))
+            return bool(
+                self._database.value(f"SELECT 1 FROM sources WHERE {condition}", parameters)
+            )
 
         key = _stem_key(stem)
         if any_has("stem_key = ?", key):
             return False
         if not is_still:
-            return not any_has("stem_key >= ? AND stem_key < ? AND is_still", f"{key}/0", f"{key}/:")
+            return not any_has(
+                "stem_key >= ? AND stem_key < ? AND is_still", f"{key}/0", f"{key}/:"
+            )
         parent, _, last = key.rpartition("/")
         return not (last.isdigit() and any_has("stem_key = ? AND NOT is_still", parent))
 
     def has_times(self, number: int) -> bool:
-        return bool(self._database.value("SELECT times NOT NULL FROM sources WHERE id = ?", [number]))
+        return bool(
+            self._database.value("SELECT times NOT NULL FROM sources WHERE id = ?", [number])
+        )
 
     def times(self, source: SourceRecord) -> np.ndarray:
         """Each frame's time in seconds; evenly spaced where the source has no clock."""

@@ -88,7 +88,9 @@ class Canvas:
         if not is_late:  # One wait is enough to know that the store is slow.
             wait([future], self._patience)
         if not future.done() or self._reading[0] != index:
-            raise LockedError("Waiting for the project: another program has it locked, or its disk is slow.")
+            raise LockedError(
+                "Waiting for the project: another program has it locked, or its disk is slow."
+            )
         self._reading = None
         return future.result()
 

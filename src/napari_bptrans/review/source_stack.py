@@ -1,8 +1,8 @@
 """Sources one after another, as one image layer shows them."""
 
 import threading
-from functools import cached_property
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np

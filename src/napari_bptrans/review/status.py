@@ -5,8 +5,8 @@ from typing import Any
 
 from napari_bptrans import paths
 from napari_bptrans.errors import UnreadableError
-from napari_bptrans.project.source_record import SourceRecord
 from napari_bptrans.project.records import State
+from napari_bptrans.project.source_record import SourceRecord
 from napari_bptrans.project.store import ProjectStore
 
 _PROBLEMS_LISTED = 50
