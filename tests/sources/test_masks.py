@@ -201,6 +201,15 @@ def test_pascal_voc_s_ring_is_no_polyp(tmp_path, form, width):
     assert np.array_equal(read_labels(tmp_path / "a.png").labels, MASK)
 
 
+def test_a_dim_screen_border_beside_a_polyp_is_neither_a_class_nor_a_polyp(tmp_path):
+    # CVC-ClinicDB keeps the frame's own dark values where an outline leaves the endoscope's view.
+    dim = disc(SHAPE, (60, 0), 35)
+    polyp = disc(SHAPE, (60, 0), 50) & ~dim
+    values = np.where(dim, 11, polyp * 255).astype(np.uint8)
+    values[-1, :20] = range(8, 28)
+    assert np.array_equal(read_labels(write_image(tmp_path / "a.tif", values)).labels, polyp)
+
+
 def test_label_255_beside_another_is_a_polyp(tmp_path):
     labels = read_labels(write_image(tmp_path / "a.png", paint(0, (MASK, 1), (SECOND, 255)))).labels
     assert np.array_equal(labels, MASK + 2 * SECOND)

@@ -16,6 +16,7 @@ JPEG_NOISE = 32  # Ringing beside a full-contrast edge reaches about this.
 _SAME_FILL = 0.25  # Colours closer than this share of the mask's contrast are one fill.
 _FEW_CLASSES = 8  # Values up to this are class numbers, too coarse to shade an edge with.
 _FEW_BLENDS = 2  # So few colours without an interior may be tiny polyps. More are a smoothed edge.
+_RING_CLOSURE = 0.9  # The share of an object's outline that a ring covers, allowing small gaps.
 _VOID_INDEX = 255
 _VOC_VOID = (224, 224, 192)  # The colour of that index in Pascal VOC's palette.
 
@@ -45,6 +46,8 @@ def without_void(
         void = _has_colour(offsets, palette.get(_VOID_INDEX, _VOID_INDEX) - ground)
         if drawn.all() or not _is_ring(void, drawn & ~void):
             return offsets
+        if len(np.unique(offsets[drawn & ~void], axis=0)) > _FEW_CLASSES:
+            return offsets  # Those are shades beside a white polyp, and no classes.
     return offsets * ~void[..., None]
 
 
@@ -57,11 +60,12 @@ def _is_ring(ring: np.ndarray, objects: np.ndarray) -> bool:
     if not (ring.any() and objects.any()):
         return False
     around = ndimage.binary_dilation(objects) & ~objects
-    if ring[around].mean() <= 0.5:
-        return False
-    return bool(
-        ndimage.distance_transform_edt(ring).max() < ndimage.distance_transform_edt(objects).max()
-    )
+    return bool(ring[around].mean() > _RING_CLOSURE and _thickness(ring) < _thickness(objects))
+
+
+def _thickness(region: np.ndarray) -> float:
+    """The radius of the largest disc that fits, inside the frame."""
+    return float(ndimage.distance_transform_edt(np.pad(region, 1)).max())
 
 
 def _label_lossless(offsets: np.ndarray) -> np.ndarray:
