@@ -1,10 +1,11 @@
 """Long jobs are generators of progress records; closing the generator cancels the job."""
 
-import itertools
 import time
 from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import dataclass
+
+_LARGEST_COUNT = 90  # Of seconds or minutes. Below this, the next unit would round too coarsely.
 
 
 @dataclass(frozen=True)
@@ -23,27 +24,25 @@ type Steps[T] = Generator[None, None, T]  # Work that yields after each item, an
 
 def counted[T](steps: Steps[T], stage: str, total: int) -> Job[T]:
     """Make a job of steps."""
+    done = 0
     with closing(steps):
-        for done in itertools.count(1):
+        while True:
             try:
                 next(steps)
             except StopIteration as stop:
-                result: T = stop.value
-                break
+                return stop.value
+            done += 1
             yield Progress(stage, done, total)
-    return result
 
 
 def finish[T](job: Job[T], show: Callable[[Progress], object] = lambda _: None) -> T:
     """Run a job to its end and return its result."""
-    try:
-        while True:
-            show(next(job))
-    except StopIteration as stop:
-        result: T = stop.value
-        return result
-    finally:
-        job.close()
+    with closing(job):
+        try:
+            while True:
+                show(next(job))
+        except StopIteration as stop:
+            return stop.value
 
 
 class ProgressFormatter:
@@ -71,9 +70,9 @@ class ProgressFormatter:
 
 
 def _duration(seconds: float) -> str:
-    if seconds < 90:
+    if seconds < _LARGEST_COUNT:
         return f"{max(seconds, 1):.0f} s"
-    if seconds < 90 * 60:
+    if seconds < _LARGEST_COUNT * 60:
         return f"{seconds / 60:.0f} min"
     return f"{seconds / 3600:.1f} h"
 

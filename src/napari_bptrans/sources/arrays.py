@@ -10,7 +10,7 @@ from napari_bptrans.errors import SourceError
 from napari_bptrans.sources.frames import Frames
 from napari_bptrans.sources.pixels import check_size
 
-_SAMPLED = 32
+_SAMPLED_FRAMES = 32  # Hashing all of a lazy stack would read it all.
 
 
 class ArrayFrames(Frames):
@@ -26,11 +26,11 @@ class ArrayFrames(Frames):
         super().__init__(Path(name))
         self._array = array
         shape = tuple(array.shape)
-        planes = shape[:-1] if rgb or (len(shape) == 4 and shape[3] in (3, 4)) else shape
-        self.axes = list(range(len(planes)))
-        if planes == shape and len(shape) == 4 and shape[1] in (1, 3, 4):
+        colour_last = rgb or (len(shape) == 4 and shape[3] in (3, 4))
+        self.axes = list(range(len(shape) - 1 if colour_last else len(shape)))
+        if not colour_last and len(shape) == 4 and shape[1] in (1, 3, 4):
             self.axes = [0, 2, 3]
-        elif planes == shape and len(shape) == 3 and {shape[0], shape[2]} & {3, 4}:
+        elif not colour_last and len(shape) == 3 and (shape[0] in (3, 4) or shape[2] in (3, 4)):
             raise SourceError(
                 f"{name} has shape {shape}, which could be one colour image or several grey "
                 "frames. Put colour last and add it with rgb=True, or give it a colour axis of 1."
@@ -54,7 +54,8 @@ class ArrayFrames(Frames):
 
     def fingerprint(self) -> str:
         """Of every frame in memory, and of 32 frames spread over a lazy stack."""
-        count = len(self) if isinstance(self._array, np.ndarray) else min(len(self), _SAMPLED)
+        in_memory = isinstance(self._array, np.ndarray)
+        count = len(self) if in_memory else min(len(self), _SAMPLED_FRAMES)
         digest = hashlib.sha256(str(self._array.shape).encode())
         for index in np.linspace(0, len(self) - 1, count).round().astype(int).tolist():
             digest.update(np.ascontiguousarray(self._read(index)).data)

@@ -68,8 +68,7 @@ class Unmasked(Pair):
 
     def read(self) -> tuple[np.ndarray, np.ndarray]:
         with open_file(self.image) as frames:
-            image = frames[0]
-        return image, np.zeros(image.shape[:2], bool)
+            return frames[0], np.zeros(frames.frame_shape(), bool)
 
 
 def find_unmasked(dataset: Path) -> list[Pair]:
@@ -98,8 +97,9 @@ def _pair(dataset: Path, root: Path, background: str | None) -> list[Pair]:
         raise SourceError(f"{dataset / 'images'} holds no images. Check the path.")
     pairs = []
     for stem, paths in images.items():
-        suffixed = f"{stem}_mask"
-        matches = masks.get(stem, []) + (masks.get(suffixed, []) if suffixed not in images else [])
+        matches = masks.get(stem, [])
+        if f"{stem}_mask" not in images:
+            matches = matches + masks.get(f"{stem}_mask", [])
         if not matches:
             raise SourceError(
                 f"{paths[0]} has no mask. Add masks/{stem}.png (all black if there is no polyp), "

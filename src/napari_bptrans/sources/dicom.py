@@ -17,19 +17,16 @@ from napari_bptrans.progress import Job
 from napari_bptrans.sources.frames import Frames
 from napari_bptrans.sources.pixels import check_size
 from napari_bptrans.sources.stills import decoding
+from napari_bptrans.sources.video import open_video
 
-_TAGS = [
-    "Rows",
-    "Columns",
-    "NumberOfFrames",
-    "FrameTime",
-    "BitsStored",
-    "PhotometricInterpretation",
-]
+_LAYOUT_TAGS = ("Rows", "Columns", "NumberOfFrames", "FrameTime")
+_VALUE_TAGS = ("BitsStored", "PhotometricInterpretation")
 
 
 def _header(file: IO[bytes] | Path) -> pydicom.FileDataset:
-    return pydicom.dcmread(file, stop_before_pixels=True, specific_tags=list(_TAGS))
+    return pydicom.dcmread(
+        file, stop_before_pixels=True, specific_tags=[*_LAYOUT_TAGS, *_VALUE_TAGS]
+    )
 
 
 def holds_images(path: Path) -> bool:
@@ -62,8 +59,6 @@ def open_dicom(path: Path) -> Job[Frames]:
         for offset in encaps.parse_fragments(file)[1]:
             file.seek(offset + 4)
             spans.append((offset + 8, struct.unpack("<L", file.read(4))[0]))
-    from napari_bptrans.sources.video import open_video
-
     return (yield from open_video(path, lambda: io.BufferedReader(_Fragments(path, spans))))
 
 
@@ -113,7 +108,8 @@ class _Fragments(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._position = max(offset + (0, self._position, self._starts[-1])[whence], 0)
+        origins = {io.SEEK_SET: 0, io.SEEK_CUR: self._position, io.SEEK_END: self._starts[-1]}
+        self._position = max(origins[whence] + offset, 0)
         return self._position
 
     def readinto(self, buffer: Any) -> int:

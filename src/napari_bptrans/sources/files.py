@@ -18,7 +18,7 @@ VIDEO_SUFFIXES = (
 def natural_order(path: Path) -> tuple[list[list[str | int]], str]:
     """A sort key that puts ``frame2`` before ``frame10``."""
     parts = [re.split(r"(\d+)", part.casefold()) for part in path.parts]
-    return [[int(p) if i % 2 else p for i, p in enumerate(part)] for part in parts], str(path)
+    return [[int(run) if run.isdecimal() else run for run in part] for part in parts], str(path)
 
 
 def walk(folder: Path) -> list[Path]:

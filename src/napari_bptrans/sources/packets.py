@@ -6,6 +6,7 @@ number rides through the decoder in place of the timestamp: a frame's *tag*.
 
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from typing import IO, Any
 
 import av
@@ -35,29 +36,23 @@ class Demuxer:
 
     def packets(self) -> Iterator[av.Packet]:
         """From the current position to the end, or to where the file breaks off."""
-        try:
+        with suppress(av.InvalidDataError):
             yield from (packet for packet in self.container.demux(self.stream) if packet.size)
-        except av.InvalidDataError:
-            return
 
     def decode(self, numbered: Iterable[tuple[int, av.Packet]]) -> Iterator[av.VideoFrame]:
         """Frames with their tags as ``pts``. A damaged packet costs only its own frame."""
         for number, packet in numbered:
             packet.pts = packet.dts = number
-            yield from self._frames(packet)
-        yield from self._frames(None)
-
-    def _frames(self, packet: av.Packet | None) -> list[av.VideoFrame]:
-        try:
-            return self.stream.codec_context.decode(packet)
-        except av.FFmpegError:
-            return []
+            with suppress(av.FFmpegError):
+                yield from self.stream.codec_context.decode(packet)
+        with suppress(av.FFmpegError):
+            yield from self.stream.codec_context.decode(None)  # Flushes the frames held back.
 
     def close(self) -> None:
         self.container.close()
         self._file.close()
 
 
-def signature(packet: av.Packet) -> int:
-    """Recognises a packet again after a seek."""
-    return (packet.pos or 0) % 2**31 << 32 | zlib.crc32(packet)
+def packet_signature(packet: av.Packet) -> int:
+    """Recognises a packet again after a seek: its position and checksum, in one int64."""
+    return ((packet.pos or 0) % 2**31 << 32) | zlib.crc32(packet)

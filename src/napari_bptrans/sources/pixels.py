@@ -6,6 +6,7 @@ from napari_bptrans.errors import SourceError
 
 MAX_PIXELS = 80_000_000  # A frame; 8K video has 33 million.
 MAX_FRAMES = 5_000_000  # A source; ten hours at 60 a second are 2.2 million.
+_FLOAT_OVERSHOOT = 1.5  # Resampling leaves floats somewhat above the white of their range.
 
 
 def too_large(name: object) -> SourceError:
@@ -49,12 +50,12 @@ def _as_bytes(image: np.ndarray) -> np.ndarray:
             "Replace them, or give the original file."
         )
     # A type does not tell its range: 10-bit and 12-bit cameras both save uint16. A lit frame
-    # always reaches the upper part of its range, and resampling overshoots floats a little.
+    # always reaches the upper part of its range.
     peak = float(image.max())
     ranges = [2.0**bits - 1 for bits in (8, 10, 12, 14, 16)]
     slack = 1.0
     if image.dtype.kind in "bf":
-        ranges, slack = [1.0, *ranges], 1.5
+        ranges, slack = [1.0, *ranges], _FLOAT_OVERSHOOT
     white = next((white for white in ranges if peak <= white * slack), peak)
     return (image.astype(np.float32) * (255 / white) + 0.5).clip(0, 255).astype(np.uint8)
 

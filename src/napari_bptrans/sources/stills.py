@@ -1,4 +1,4 @@
-"""Single images: JPEG, PNG, BMP, WebP and one-page TIFF, upright."""
+"""Single images: JPEG, PNG, BMP and WebP, upright."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -25,6 +25,7 @@ class TiffStack(Frames):
             self._file = tifffile.TiffFile(path)
             try:
                 self._channels, self._count = self._layout()
+                self._orientation = int(self._pages[0].keyframe.tags.valueof("Orientation", 1))
             except Exception:
                 self.close()
                 raise
@@ -58,10 +59,6 @@ class TiffStack(Frames):
     def __len__(self) -> int:
         return self._count
 
-    @property
-    def _orientation(self) -> int:
-        return int(self._pages[0].keyframe.tags.valueof("Orientation", 1))
-
     def frame_shape(self) -> tuple[int, int]:
         shape = self._pages[0].keyframe.imagelength, self._pages[0].keyframe.imagewidth
         return shape[::-1] if is_sideways(self._orientation) else shape
@@ -73,7 +70,8 @@ class TiffStack(Frames):
             with Image.open(self.path) as image:  # Pillow knows inks and palettes, and turns it.
                 image.seek(pages[0].index)
                 return plain_pixels(image)
-        pixels = np.dstack([page.asarray() for page in pages]) if pages[1:] else pages[0].asarray()
+        planes = [page.asarray() for page in pages]
+        pixels = np.dstack(planes) if len(planes) > 1 else planes[0]
         if layout.axes.startswith("S"):
             pixels = np.moveaxis(pixels, 0, -1)
         return upright(pixels, self._orientation)

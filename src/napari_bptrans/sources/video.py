@@ -12,12 +12,14 @@ from av.video.reformatter import VideoReformatter
 from napari_bptrans.errors import SourceError
 from napari_bptrans.progress import Job
 from napari_bptrans.sources.frames import Frames
-from napari_bptrans.sources.packets import Demuxer, Opener, signature
+from napari_bptrans.sources.packets import Demuxer, Opener, packet_signature
 from napari_bptrans.sources.stills import decoding
 from napari_bptrans.sources.video_index import VideoIndex, video_index
 
 _RECENT_PIXELS = 50_000_000  # 24 HD frames stay decoded, so that stepping back is quick.
-_KEY_FRAMES_TRIED = 3
+_RECENT_FRAMES = 64  # The most that stay, however small they are.
+_KEY_FRAMES_TRIED = 3  # A seek can overshoot, and a frame can need an earlier key frame too.
+_FILE_START = -1  # In place of a key frame's row.
 
 
 def open_video(path: Path, opener: Opener) -> Job["Video"]:
@@ -39,7 +41,7 @@ class Video(Frames):
         self._index = index
         self._index_of = np.full(index.tags.max(initial=0) + 1, -1)
         self._index_of[index.tags] = np.arange(len(index.tags))
-        self._number_of = dict(index.keys[:, [3, 1]].tolist())
+        self._number_of = {signature: number for _, number, _, signature in index.keys.tolist()}
         self._video: Demuxer | None = None
         self._ahead: Iterator[tuple[int, av.VideoFrame]] = iter(())
         self._position = len(self)  # The next frame that `_ahead` can give.
@@ -61,11 +63,10 @@ class Video(Frames):
         key_index = self._index.keys[key, 0] if key >= 0 else 0
         if index not in self._recent and key_index <= self._position <= index:
             self._advance_to(index)
-        # A seek can overshoot, and a frame can need more than the key frame before it.
-        for start in range(key, max(key - _KEY_FRAMES_TRIED, -2), -1):
+        for start in range(key, max(key - _KEY_FRAMES_TRIED, _FILE_START - 1), -1):
             if index not in self._recent and self._seek(start):
                 self._advance_to(index)
-        if index not in self._recent and self._position <= index and self._seek(-1):
+        if index not in self._recent and self._position <= index and self._seek(_FILE_START):
             self._advance_to(index)
         if index not in self._recent:
             raise SourceError(
@@ -81,20 +82,21 @@ class Video(Frames):
             self._position = position + 1
             self._recent[position] = frame
             self._recent.move_to_end(position)
-            if len(self._recent) > min(max(_RECENT_PIXELS // (frame.width * frame.height), 2), 64):
+            capacity = _RECENT_PIXELS // (frame.width * frame.height)
+            if len(self._recent) > np.clip(capacity, 2, _RECENT_FRAMES):
                 self._recent.popitem(last=False)
             if position >= index:
                 return
         self._position = len(self)
 
     def _seek(self, key: int) -> bool:
-        """Start decoding at or before a row of the key frames; -1 is the start of the file."""
-        if self._video is None or key < 0:
+        """Start decoding at or before a row of the key frames, or at `_FILE_START`."""
+        if self._video is None or key == _FILE_START:
             self.close()
             self._video = Demuxer(self.path, self._opener)
         video = self._video
         self._position, self._ahead = 0, iter(())
-        if key < 0:
+        if key == _FILE_START:
             self._ahead = self._frames(video, enumerate(video.packets()), 0)
             return True
         first, wanted, stamp, _ = self._index.keys[key].tolist()
@@ -104,14 +106,12 @@ class Video(Frames):
             return False
         packets = video.packets()
         for packet in packets:
-            number = self._number_of.get(signature(packet)) if packet.is_keyframe else None
+            number = self._number_of.get(packet_signature(packet)) if packet.is_keyframe else None
             if number is not None and number > wanted:
                 return False
             if number == wanted:
-                self._position = first
-                self._ahead = self._frames(
-                    video, enumerate(chain([packet], packets), wanted), first
-                )
+                numbered = enumerate(chain([packet], packets), wanted)
+                self._position, self._ahead = first, self._frames(video, numbered, first)
                 return True
         return False
 
@@ -121,13 +121,10 @@ class Video(Frames):
         for count, frame in enumerate(video.decode(numbered)):
             if not len(self._index.tags):
                 yield count, frame
-            # Frames shown before the key frame refer to a past that a seek has skipped.
-            elif (
-                frame.pts is not None
-                and 0 <= frame.pts < len(self._index_of)
-                and self._index_of[frame.pts] >= first
-            ):
-                yield int(self._index_of[frame.pts]), frame
+            elif frame.pts is not None and 0 <= frame.pts < len(self._index_of):
+                index = int(self._index_of[frame.pts])
+                if index >= first:  # Earlier ones refer to a past that the seek has skipped.
+                    yield index, frame
 
     def close(self) -> None:
         self._ahead, self._position = iter(()), len(self)

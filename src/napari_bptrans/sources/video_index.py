@@ -15,11 +15,13 @@ from napari_bptrans.errors import SourceError
 from napari_bptrans.locations import cache_folder
 from napari_bptrans.progress import Job, Progress
 from napari_bptrans.sources.fingerprint import fingerprint
-from napari_bptrans.sources.packets import Demuxer, Opener, signature
+from napari_bptrans.sources.packets import Demuxer, Opener, packet_signature
 from napari_bptrans.sources.pixels import check_size
 
-_PROBE = 8  # Frames decoded to check what the timestamps claim.
-_REORDER = 32  # No codec moves a frame further than this from its packet.
+_PROBED_FRAMES = 8  # Decoded to check what the timestamps claim.
+_MAX_REORDER = 32  # No codec moves a frame further than this from its packet.
+_ASSUMED_RATE = 25  # Frames a second where a stream states none, as FFmpeg assumes.
+_DURATION_SLACK = 3  # Frames by which muxers' stated durations differ from their packets'.
 
 
 class VideoIndex(NamedTuple):
@@ -46,7 +48,7 @@ class VideoIndex(NamedTuple):
     is_damaged: np.ndarray
 
 
-class _Survey(NamedTuple):
+class _PacketScan(NamedTuple):
     times: np.ndarray  # Of each packet, NaN where it has none.
     shown: np.ndarray  # Numbers of the packets that an edit list does not hide.
     keys: list[tuple[int, int, int]]
@@ -55,12 +57,11 @@ class _Survey(NamedTuple):
 
 
 def video_index(path: Path, opener: Opener) -> Job[VideoIndex]:
-    # Not NumPy's format: its reader uses ast, which is not thread-safe before Python 3.11.8.
-    kept = cache_folder() / "video-index-2" / f"{fingerprint(path)}-{av.__version__}.safetensors"
+    cached = cache_folder() / "video-index-2" / f"{fingerprint(path)}-{av.__version__}.safetensors"
     with suppress(OSError, SafetensorError):
-        return VideoIndex(**load(kept.read_bytes()))
+        return VideoIndex(**load(cached.read_bytes()))
     index = yield from _build(path, opener)
-    with suppress(OSError), staged(kept) as draft:  # Without a cache, it is only made again.
+    with suppress(OSError), staged(cached) as draft:  # Without a cache, it is only made again.
         draft.write_bytes(save(index._asdict()))
     return index
 
@@ -69,40 +70,40 @@ def _build(path: Path, opener: Opener) -> Job[VideoIndex]:
     with closing(Demuxer(path, opener)) as video:
         codec = video.stream.codec_context
         check_size(path, codec.height, codec.width, video.stream.frames)
-        rate = float(video.stream.average_rate or video.stream.guessed_rate or 25)
+        rate = float(video.stream.average_rate or video.stream.guessed_rate or _ASSUMED_RATE)
         reorders = bool(codec.has_b_frames)
-        survey = yield from _survey(path, video, rate)
+        scan = yield from _scan_packets(path, video, rate)
     with closing(Demuxer(path, opener)) as video:
         frames = video.decode(enumerate(video.packets()))
         if (first := next(frames, None)) is None:
             raise SourceError(f"No frame of {path} can be decoded. Copy or export it again.")
         picture = np.array([first.height, first.width, round(first.rotation / 90)])
         decoded = (-1 if f.pts is None else f.pts for f in itertools.chain([first], frames))
-        order = list(itertools.islice(decoded, _PROBE))
-        claimed = _claimed_order(survey, reorders)
-        if claimed is not None and claimed[:_PROBE].tolist() == order:
+        order = list(itertools.islice(decoded, _PROBED_FRAMES))
+        claimed = _claimed_order(scan, reorders)
+        if claimed is not None and claimed[:_PROBED_FRAMES].tolist() == order:
             tags = claimed
         else:
             for tag in decoded:
                 order.append(tag)
                 if len(order) % 25 == 0:
-                    yield Progress(f"Counting frames of {path.name}", len(order), len(survey.times))
+                    yield Progress(f"Counting frames of {path.name}", len(order), len(scan.times))
             tags = np.array(order, int)
 
-    seconds = survey.times[tags] - survey.times[tags[0]]
+    seconds = scan.times[tags] - scan.times[tags[0]]
     if not (np.diff(seconds, prepend=-1) > 0).all():
         seconds = np.arange(len(tags)) / rate
-    is_damaged = np.array([survey.cut_short or survey.corrupt])
+    is_damaged = np.array([scan.cut_short or scan.corrupt])
     index_of = {tag: index for index, tag in enumerate(tags.tolist())}
     if len(index_of) < len(tags) or -1 in index_of:
-        tags, index_of = tags[:0], {}
-    keys = np.array([(index_of[key[0]], *key) for key in survey.keys if key[0] in index_of], int)
+        tags, index_of = np.array([], int), {}
+    keys = np.array([(index_of[key[0]], *key) for key in scan.keys if key[0] in index_of], int)
     keys = keys.reshape(-1, 4)
     _, which, counts = np.unique(keys[:, 3], return_inverse=True, return_counts=True)
     return VideoIndex(tags, seconds, keys[counts[which] == 1], picture, is_damaged)
 
 
-def _survey(path: Path, video: Demuxer, rate: float) -> Job[_Survey]:
+def _scan_packets(path: Path, video: Demuxer, rate: float) -> Job[_PacketScan]:
     """Read every packet, and decode none."""
     stream, tick = video.stream, float(video.stream.time_base or 0)
     times, shown, keys = [], [], []
@@ -115,7 +116,7 @@ def _survey(path: Path, video: Demuxer, rate: float) -> Job[_Survey]:
         if not packet.is_discard:
             shown.append(number)
         if packet.is_keyframe and stamp is not None:
-            keys.append((number, stamp, signature(packet)))
+            keys.append((number, stamp, packet_signature(packet)))
         if number % 500 == 499:
             check_size(path, 1, 1, number)
             yield Progress(f"Indexing {path.name}", number, max(stream.frames, 0))
@@ -125,17 +126,17 @@ def _survey(path: Path, video: Demuxer, rate: float) -> Job[_Survey]:
     if stated := stream.metadata.get("DURATION"):  # Matroska counts no frames.
         with suppress(ValueError):
             hours, minutes, seconds = map(float, stated.split(":"))
-            cut_short |= last < 3600 * hours + 60 * minutes + seconds - 3 / rate
-    return _Survey(np.array(times), np.array(shown, int), keys, corrupt, cut_short)
+            cut_short |= last < 3600 * hours + 60 * minutes + seconds - _DURATION_SLACK / rate
+    return _PacketScan(np.array(times), np.array(shown, int), keys, corrupt, cut_short)
 
 
-def _claimed_order(survey: _Survey, reorders: bool) -> np.ndarray | None:
+def _claimed_order(scan: _PacketScan, reorders: bool) -> np.ndarray | None:
     """Packet numbers in display order, if the timestamps can be believed."""
-    times = survey.times[survey.shown]
+    times = scan.times[scan.shown]
     order = np.argsort(times, kind="stable")
     moved = np.abs(order - np.arange(len(order))).max(initial=0)
     distinct = (np.diff(times[order]) > 0).all()
     # A stream that reorders frames but shows no sign of it has timestamps in decoding order.
-    if survey.corrupt or survey.cut_short or not distinct or moved > _REORDER:
+    if scan.corrupt or scan.cut_short or not distinct or moved > _MAX_REORDER:
         return None
-    return None if reorders and not moved else survey.shown[order]
+    return None if reorders and not moved else scan.shown[order]
