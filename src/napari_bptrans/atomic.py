@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from napari_bptrans import paths
+
 
 @contextmanager
 def staged(path: Path) -> Iterator[Path]:
@@ -14,9 +16,9 @@ def staged(path: Path) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".partial-") as scratch:
         draft = Path(scratch) / path.name
         yield draft
-        if draft.is_file():
+        if paths.is_file(draft):
             with draft.open("r+b") as file:
                 os.fsync(file.fileno())
-        if path.is_dir():
+        if paths.is_dir(path):
             path.rmdir()  # Only an empty folder gives way, and Windows will not rename onto it.
         draft.replace(path)

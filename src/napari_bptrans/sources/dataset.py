@@ -7,12 +7,14 @@ from typing import Protocol
 
 import numpy as np
 
+from napari_bptrans import paths
 from napari_bptrans.errors import SourceError
-from napari_bptrans.sources.files import STILL_SUFFIXES, find_inputs, is_dataset, walk
+from napari_bptrans.sources.files import STILL_SUFFIXES, find_inputs, is_dataset, unlistable, walk
 from napari_bptrans.sources.frames import Frames
 from napari_bptrans.sources.mask_background import parse_background
 from napari_bptrans.sources.mask_files import MaskFile, read_labels, read_mask
 from napari_bptrans.sources.opening import open_file
+from napari_bptrans.sources.own_files import PROJECT_FILE_NAME, read_manifest
 
 
 class Example(Protocol):
@@ -84,10 +86,31 @@ def find_pairs(dataset: Path, background: str | None = None) -> list[Pair]:
         parse_background(background, {})  # A misspelt one is refused before any work.
     if is_dataset(dataset):
         return _pair(dataset, dataset / "images", background)
-    members = sorted(folder for folder in dataset.glob("*/") if is_dataset(folder))
-    if not members:
-        raise SourceError(f"{dataset} is not a dataset. Give a folder with images/ and masks/.")
-    return [pair for member in members for pair in _pair(member, dataset, background)]
+    if not paths.exists(dataset):
+        raise SourceError(f"{dataset} does not exist. Check the path.")
+    pairs = [pair for member in _members(dataset) for pair in _member_pairs(member, background)]
+    if not pairs:
+        raise SourceError(
+            f"{dataset} is not a dataset. Give a folder with images/ and masks/. "
+            "An export inside it is read only when it is named."
+        )
+    return pairs
+
+
+def _members(folder: Path) -> list[Path]:
+    if not paths.is_dir(folder):
+        return []
+    try:
+        entries = sorted(folder.iterdir())
+    except OSError as error:
+        raise unlistable(error) from error
+    return [e for e in entries if is_dataset(e) and not paths.exists(e / PROJECT_FILE_NAME)]
+
+
+def _member_pairs(member: Path, background: str | None) -> list[Pair]:
+    """Less what we exported there, which may be predictions."""
+    exported = {member / name for name in read_manifest(member)}
+    return [pair for pair in _pair(member, member.parent, background) if pair.mask not in exported]
 
 
 def _pair(dataset: Path, root: Path, background: str | None) -> list[Pair]:
@@ -96,19 +119,19 @@ def _pair(dataset: Path, root: Path, background: str | None) -> list[Pair]:
     if not images:
         raise SourceError(f"{dataset / 'images'} holds no images. Check the path.")
     pairs = []
-    for stem, paths in images.items():
+    for stem, files in images.items():
         matches = masks.get(stem, [])
         if f"{stem}_mask" not in images:
             matches = matches + masks.get(f"{stem}_mask", [])
         if not matches:
             raise SourceError(
-                f"{paths[0]} has no mask. Add masks/{stem}.png (all black if there is no polyp), "
+                f"{files[0]} has no mask. Add masks/{stem}.png (all black if there is no polyp), "
                 "or move the image away."
             )
-        if len(paths) > 1 or len(matches) > 1:
-            names = ", ".join(str(path) for path in paths + matches)
+        if len(files) > 1 or len(matches) > 1:
+            names = ", ".join(str(path) for path in files + matches)
             raise SourceError(f"These files do not pair one to one: {names}. Rename one of them.")
-        pairs.append(Pair(paths[0].relative_to(root), paths[0], matches[0], background))
+        pairs.append(Pair(files[0].relative_to(root), files[0], matches[0], background))
     return pairs
 
 

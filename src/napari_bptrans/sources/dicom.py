@@ -12,6 +12,7 @@ import pydicom
 from pydicom import encaps, pixels, uid
 from pydicom.misc import is_dicom
 
+from napari_bptrans import paths
 from napari_bptrans.errors import SourceError
 from napari_bptrans.progress import Job
 from napari_bptrans.sources.frames import Frames
@@ -32,7 +33,7 @@ def _header(file: IO[bytes] | Path) -> pydicom.FileDataset:
 def holds_images(path: Path) -> bool:
     """False for what is plainly no image: other files, and DICOM directories and reports."""
     try:
-        if not (path.is_file() and is_dicom(path)):
+        if not (paths.is_file(path) and is_dicom(path)):
             return path.suffix.lower() == ".dcm"
         header = _header(path)
     except Exception:  # Opening it will say what is wrong.

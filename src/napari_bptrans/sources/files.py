@@ -1,11 +1,20 @@
 """Which files are data, and in what order they come."""
 
-import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from napari_bptrans.errors import SourceError
+from napari_bptrans import paths
+from napari_bptrans.errors import SourceError, UnreadableError
+from napari_bptrans.sources.own_files import (
+    MANIFEST_NAME,
+    PROJECT_FILE_NAME,
+    is_overlay,
+    is_project_file,
+    read_manifest,
+)
 
 TIFF_SUFFIXES = (".tif", ".tiff")
 STILL_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", *TIFF_SUFFIXES)
@@ -21,32 +30,63 @@ def natural_order(path: Path) -> tuple[list[list[str | int]], str]:
     return [[int(run) if run.isdecimal() else run for run in part] for part in parts], str(path)
 
 
-def walk(folder: Path) -> list[Path]:
-    """The files under a folder in natural order, less hidden ones and any dataset's masks."""
+@contextmanager
+def collecting(problems: list[str] | None) -> Iterator[None]:
+    """Add the message of a source's failure to ``problems`` and go on. With no list, raise it."""
+    try:
+        yield
+    except SourceError as error:
+        if problems is None:
+            raise
+        problems.append(str(error))
 
-    def refuse(error: OSError) -> None:
-        raise SourceError(f"Cannot list {error.filename}: {error.strerror}. Check the path.")
+
+def unlistable(error: OSError) -> UnreadableError:
+    return UnreadableError(
+        f"Cannot list {error.filename}: {error.strerror}. "
+        "Check its permissions, and that its drive is connected."
+    )
+
+
+def walk(folder: Path, problems: list[str] | None = None) -> list[Path]:
+    """The files under a folder in natural order.
+
+    Hidden files, any dataset's masks, and the projects and exports in subfolders are passed over.
+    """
+
+    def report(error: OSError) -> None:
+        with collecting(problems):
+            raise unlistable(error)
 
     found = []
     visited = set()
-    for parent, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
-        if (real := os.path.realpath(parent)) in visited:  # A second link to the same folder.
-            folders.clear()
+    exported: set[Path] = set()
+    for parent, folders, names in folder.walk(on_error=report, follow_symlinks=True):
+        subfolders = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
+        folders.clear()  # Nothing below is entered unless this folder turns out to be input.
+        is_named = parent == folder
+        real = parent.resolve()  # A folder may have a second link.
+        if real in visited or (PROJECT_FILE_NAME in names and not is_named):
             continue
         visited.add(real)
-        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
-        if "images" in folders and "masks" in folders:
-            folders.remove("masks")
-        found += [Path(parent, name) for name in files if not name.startswith(".")]
-    return sorted(found, key=natural_order)
+        if "images" in subfolders and "masks" in subfolders:
+            subfolders.remove("masks")
+        with collecting(problems):
+            if MANIFEST_NAME in names and not is_named:
+                exported.update(parent / name for name in read_manifest(parent))
+            folders.extend(subfolders)
+            found += [parent / name for name in names if not name.startswith(".")]
+    return sorted(set(found) - exported, key=natural_order)
 
 
 def is_dataset(folder: Path) -> bool:
-    return (folder / "images").is_dir() and (folder / "masks").is_dir()
+    return paths.is_dir(folder / "images") and paths.is_dir(folder / "masks")
 
 
 def is_data(path: Path) -> bool:
-    """Whether a file found in a folder is meant to be read. DICOM files often have no suffix."""
+    """Whether a file is of a kind that we read. DICOM files often have no suffix."""
+    if is_project_file(path):
+        return False
     if path.suffix.lower() in (*STILL_SUFFIXES, *VIDEO_SUFFIXES):
         return True
     from napari_bptrans.sources.dicom import holds_images
@@ -68,15 +108,27 @@ def folder_title(folder: Path) -> str:
     return (folder.parent if folder.name == "images" else folder).name
 
 
-def find_inputs(path: Path) -> list[Input]:
-    """A file, or each file of a folder. A dataset's input folder is its ``images/``."""
-    if not path.exists():
+def find_inputs(path: Path, problems: list[str] | None = None) -> list[Input]:
+    """A file, or each file of a folder. A dataset's input folder is its ``images/``.
+
+    ``problems`` collects a message for each subfolder that cannot be read. Without it, one raises.
+    """
+    if not paths.exists(path):
         raise SourceError(f"{path} does not exist. Check the path.")
-    if not path.is_dir():
+    if not paths.is_dir(path):
+        if is_project_file(path):
+            raise SourceError(f"{path} is a project's own file. Give videos or images as input.")
         return [Input(path, path.name, folder_title(path.parent))]
     root = path / "images" if is_dataset(path) else path
     title = folder_title(root)
-    found = [Input(f, f.relative_to(root).as_posix(), title) for f in walk(root) if is_data(f)]
-    if not found:
-        raise SourceError(f"{root} holds no videos, images or DICOM files. Check the path.")
-    return found
+    files = [file for file in walk(root, problems) if _is_input(file)]
+    if not files:
+        raise SourceError(
+            f"{root} holds no videos, images or DICOM files that can be read. Check the path. "
+            "Projects, exports and overlays inside it are read only when they are named."
+        )
+    return [Input(file, file.relative_to(root).as_posix(), title) for file in files]
+
+
+def _is_input(file: Path) -> bool:
+    return is_data(file) and not (file.suffix.lower() in VIDEO_SUFFIXES and is_overlay(file))

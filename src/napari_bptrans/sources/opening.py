@@ -2,9 +2,17 @@
 
 from pathlib import Path
 
+from napari_bptrans import paths
 from napari_bptrans.errors import SourceError
-from napari_bptrans.progress import Job, finish
-from napari_bptrans.sources.files import STILL_SUFFIXES, TIFF_SUFFIXES, VIDEO_SUFFIXES, find_inputs
+from napari_bptrans.progress import Job, Progress, finish
+from napari_bptrans.sources.files import (
+    STILL_SUFFIXES,
+    TIFF_SUFFIXES,
+    VIDEO_SUFFIXES,
+    Input,
+    collecting,
+    find_inputs,
+)
 from napari_bptrans.sources.frames import Frames, Still
 from napari_bptrans.sources.joined import Joined
 
@@ -24,14 +32,23 @@ def open_frames(path: str | Path) -> Frames:
         If the path holds nothing that can be read.
     """
     path = Path(path).expanduser()
-    if not path.is_dir():
+    if not paths.is_dir(path):
         return open_file(path)
-    files = [item.path for item in find_inputs(path)]
-    counts = []
-    for file in files:
-        with open_file(file) as frames:
-            counts.append(len(frames))
-    return Joined(path, counts, lambda number: open_file(files[number]))
+    joined, _ = finish(join_inputs(path, find_inputs(path)))
+    return joined
+
+
+def join_inputs(
+    path: Path, inputs: list[Input], problems: list[str] | None = None
+) -> Job[tuple[Joined, dict[Input, tuple[int, int]]]]:
+    """Files as one sequence, and each one's frame shape. ``problems`` collects those left out."""
+    counts, shapes = {}, {}
+    for done, item in enumerate(inputs):
+        yield Progress("Reading files", done, len(inputs))
+        with collecting(problems), (yield from open_job(item.path)) as frames:
+            shapes[item], counts[item] = frames.frame_shape(), len(frames)
+    parts = list(counts)
+    return Joined(path, list(counts.values()), lambda part: open_file(parts[part].path)), shapes
 
 
 def open_file(path: Path) -> Frames:
@@ -40,7 +57,7 @@ def open_file(path: Path) -> Frames:
 
 def open_job(path: Path) -> Job[Frames]:
     """Open one file, reporting on a video's index if that has yet to be made."""
-    if not path.is_file():
+    if not paths.is_file(path):
         raise SourceError(f"{path} does not exist. Check the path.")
     # The readers' libraries are slow to import, and a machine that only trains may lack them.
     suffix = path.suffix.lower()

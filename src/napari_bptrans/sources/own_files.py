@@ -1,6 +1,7 @@
 """The marks on what we write, by which a scan of a folder knows not to read it as input."""
 
 import json
+from contextlib import closing
 from pathlib import Path, PurePosixPath
 
 from napari_bptrans import paths
@@ -9,6 +10,32 @@ from napari_bptrans.errors import SourceError
 PROJECT_FILE_NAME = "bptrans.sqlite"
 MANIFEST_NAME = ".bptrans-export.json"
 OVERLAY_COMMENT = "napari-bptrans overlay"  # The container's ``comment``.
+
+
+def is_project_file(path: Path) -> bool:
+    """Whether it is a project's database, its journal or a link to either.
+
+    A scan must not open these: closing a file drops all of this process's POSIX locks on it,
+    SQLite's too.
+    """
+    if path.is_symlink():
+        path = path.resolve()
+    return path.name.startswith(PROJECT_FILE_NAME)
+
+
+def is_overlay(video: Path) -> bool:
+    """False for a video that cannot be read, so that opening it says what is wrong."""
+    import av  # Slow to import, and a machine that only trains lacks it.
+
+    from napari_bptrans.sources.packets import Demuxer
+
+    try:
+        with closing(Demuxer(video, lambda: video.open("rb"))) as demuxer:
+            # Matroska puts the key in capitals.
+            tags = {key.lower(): value for key, value in demuxer.container.metadata.items()}
+    except (av.FFmpegError, OSError, ValueError, SourceError):
+        return False
+    return tags.get("comment") == OVERLAY_COMMENT
 
 
 def read_manifest(folder: Path) -> set[str]:
