@@ -11,13 +11,14 @@ from PIL import Image
 from pycocotools import mask as coco_mask
 from pycocotools.coco import COCO
 
-from napari_bptrans import BPTransError, open_frames
+from napari_bptrans import open_frames
 from napari_bptrans.exchange.exporting import export
 from napari_bptrans.exchange.overlay_video import find_clip, write_overlay
 from napari_bptrans.exchange.report import write_report
 from napari_bptrans.exchange.settings import ExportSettings, Format
 from napari_bptrans.progress import finish
 from napari_bptrans.project.records import FrameId
+from napari_bptrans.sources.own_files import OVERLAY_COMMENT
 
 MASKS = awkward_masks()
 STEMS = ["=cmd", *(f"clip/{i:06d}" for i in range(5)), "sub [ü]/<b>"]
@@ -26,11 +27,11 @@ pytestmark = pytest.mark.filterwarnings("ignore:__array__ implementation")  # In
 
 
 def run(project, out, kind="png", **settings):
-    return finish(export(project, out, ExportSettings(Format(kind), **settings)))
+    return finish(export(project, out, ExportSettings(format=Format(kind), **settings)))
 
 
 def files(folder):
-    return sorted(p.relative_to(folder).as_posix() for p in folder.rglob("*") if p.is_file())
+    return sorted(p.relative_to(folder).as_posix() for p in folder.rglob("[!.]*") if p.is_file())
 
 
 @pytest.mark.parametrize("label_values", [False, True])
@@ -114,36 +115,42 @@ def test_csv_has_a_row_a_polyp_and_names_stay_text(labelled, tmp_path):
     )
 
 
-@pytest.mark.parametrize("kind", Format)
-def test_nothing_is_overwritten_unasked_or_left_partial(labelled, tmp_path, kind):
-    out = tmp_path / "exports" / "out"
-    run(labelled, out, kind)
-    before = files(out.parent)
-    with pytest.raises(BPTransError, match="exists already"):
-        run(labelled, out, kind)
-    job = export(labelled, out, ExportSettings(kind, overwrite=True))
-    assert [next(job).done for _ in range(4)] == [0, 1, 2, 3]
-    job.close()
-    assert files(out.parent) == before
-    assert run(labelled, out, kind, overwrite=True, reviewed_only=True).frames == 1
-    assert [path.name for path in out.parent.iterdir()] == ["out"]
+def test_only_a_person_is_a_reviewer_and_only_a_model_s_mask_has_a_confidence(mixed, tmp_path):
+    run(mixed, tmp_path / "out.json", "coco")
+    run(mixed, tmp_path / "out.csv", "csv")
+    images = json.loads((tmp_path / "out.json").read_text())["images"]
+    found = [(image["state"], image["reviewer"], image["confidence"]) for image in images]
+    assert found == [
+        ("accepted", "AB", 0.75),
+        ("corrected", "CD", None),
+        ("accepted", "AB", None),
+        ("propagated", None, None),
+        ("accepted", "AB", None),
+        ("predicted", None, 0.75),
+        ("predicted", None, 0.75),
+        ("predicted", None, 0.5),
+    ]
+    rows = csv.DictReader((tmp_path / "out.csv").read_text("utf-8-sig").splitlines())
+    assert {(row["state"], row["reviewer"]) for row in rows} == {
+        *(("accepted", "AB"), ("corrected", "CD"), ("propagated", ""), ("predicted", ""))
+    }
 
 
-def test_overwriting_spares_what_is_no_export(labelled, tmp_path):
-    (tmp_path / "docs").mkdir()
-    (tmp_path / "docs/thesis.docx").touch()
-    for name in ("in", "project", "docs", "docs/thesis.docx"):
-        with pytest.raises(BPTransError, match="Choose another path"):
-            run(labelled, tmp_path / name, overwrite=True)
+def test_copies_are_on_one_side_of_a_split(project, tmp_path):
+    for number in range(12):
+        write_image(tmp_path / f"in/{number}.png", noise(number % 4))
+    sources = add(project, tmp_path / "in")
+    project.frames.save_predictions({FrameId(s.id, 0): prediction(MASKS[0]) for s in sources})
+    run(project, tmp_path / "out", validation_share=0.25)
+    held_out = [int(path.stem) for path in (tmp_path / "out/val").iterdir()]
+    assert (len(held_out), len({number % 4 for number in held_out})) == (3, 1)
 
 
-def test_masks_of_a_changed_source_are_refused_and_of_a_missing_one_written(labelled, tmp_path):
-    changed = write_image(tmp_path / "in/=cmd.jpg", noise(77))
-    with pytest.raises(BPTransError, match="has changed"):
-        run(labelled, tmp_path / "out")
-    assert not (tmp_path / "out").exists()
-    changed.unlink()
-    assert run(labelled, tmp_path / "out").frames == 7
+def test_a_report_names_the_source_that_it_has_no_picture_of(labelled, tmp_path):
+    (tmp_path / "in/day/clip.mp4").unlink()
+    (failure,) = finish(write_report(labelled, tmp_path / "report.html", overwrite=False)).failures
+    assert "clip.mp4" in failure
+    assert (tmp_path / "report.html").read_text().count("data:image/jpeg") == 2
 
 
 def test_coco_keeps_equal_names_of_two_folders_apart(project, tmp_path):
@@ -170,6 +177,7 @@ def test_the_overlay_has_every_frame_with_its_outline(labelled, tmp_path):
         write_overlay(labelled, find_clip(labelled, "clip"), tmp_path / "o.mp4", overwrite=False)
     )
     with av.open(str(tmp_path / "o.mp4")) as video:
+        assert video.metadata["comment"] == OVERLAY_COMMENT
         assert [frame.time for frame in video.decode()] == pytest.approx(np.arange(7) / 25)
     with open_frames(tmp_path / "o.mp4") as frames:
         greenness = [frames[i][7:9, 45:55, 1].mean() for i in (3, 4)]

@@ -1,6 +1,6 @@
-"""The frames of an export, one at a time."""
+"""A frame of an export, as the writer of each format gets it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -8,35 +8,42 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from napari_bptrans.exchange.authorship import Authorship
+from napari_bptrans.exchange.names import export_stem
 from napari_bptrans.masks.box import Box
 from napari_bptrans.masks.codec import decode_mask
 from napari_bptrans.masks.polyps import each_polyp
-from napari_bptrans.project.records import FrameRecord, SourceRecord
-from napari_bptrans.sources.frames import Frames
+from napari_bptrans.project.records import FrameRecord
+from napari_bptrans.project.source_record import SourceRecord
+
+type ExportedFrames = Iterator[ExportedFrame]
+# From a file's name in the export and its `subject`, or "", to the path at which to write it.
+type Place = Callable[[str, str], Path]
 
 
 @dataclass(frozen=True)
 class ExportedFrame:
-    """A frame with a result. ``reader`` is open if pixels or times are wanted, and can be had."""
+    """All that can fail has been read. ``pixels`` are there only if the frames are exported."""
 
     source: SourceRecord
     record: FrameRecord
+    mask: bytes
     split: str
-    reader: Frames | None
-    is_namesake: bool  # An earlier source has the same name.
+    seconds: float | None
+    pixels: np.ndarray | None
 
     @property
     def index(self) -> int:
         return self.record.key.frame
 
     @property
-    def stem(self) -> str:
-        return self.source.stem if self.source.is_still else f"{self.source.stem}/{self.index:06d}"
+    def subject(self) -> str:
+        return subject(self.source, self.index)
 
-    @property
-    def mask(self) -> bytes:
-        assert self.record.answer is not None
-        return self.record.answer.mask
+    @cached_property
+    def stem(self) -> str:
+        stem = export_stem(self.source)
+        return stem if self.source.is_still else f"{stem}/{self.index:06d}"
 
     @cached_property
     def labels(self) -> np.ndarray:
@@ -47,30 +54,26 @@ class ExportedFrame:
 
     def metadata(self) -> dict[str, object]:
         """The fields of a frame in COCO and CSV."""
-        assert self.record.answer is not None
-        seconds = self.reader.seconds(self.index) if self.reader else None
-        prediction = self.record.prediction
         metadata = {
-            "source": self.source.name,
+            "source": self.source.unique_name,
             "frame": self.index,
-            "time": None if seconds is None else round(seconds, 4),
-            "state": str(self.record.state),
-            "model": self.record.answer.origin,
-            "confidence": round(prediction.confidence, 4) if prediction else None,
+            "time": None if self.seconds is None else round(self.seconds, 4),
+            **Authorship.of(self.record).fields(),
         }
         return metadata | {"split": self.split} if self.split else metadata
 
-    def write_frame(self, folder: Path) -> None:
+    def folder(self, name: str) -> str:
+        """A folder of the dataset that the frame is in."""
+        return f"{self.split}/{name}" if self.split else name
+
+    def write_frame(self, place: Place, folder: str) -> Path:
         """As bare pixels, so that no tag of the original, such as a patient's name, goes along."""
-        assert self.reader is not None
-        path = with_parent(folder / f"{self.stem}.png")
-        Image.fromarray(self.reader[self.index]).save(path, compress_level=1)
+        assert self.pixels is not None
+        path = place(f"{folder}/{self.stem}.png", self.subject)
+        Image.fromarray(self.pixels).save(path, compress_level=1)
+        return path
 
 
-ExportedFrames = Iterator[ExportedFrame]
-
-
-def with_parent(path: Path) -> Path:
-    """The path, once its folder exists."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    return path
+def subject(source: SourceRecord, index: int | None = None) -> str:
+    """What a file is of: a source or one frame, by content, since names change."""
+    return source.fingerprint if index is None else f"{source.fingerprint}:{index}"

@@ -1,43 +1,66 @@
-"""The export job."""
+"""The export job. A format is a member of `Format`, and a writer in ``formats/`` listed here."""
 
-from collections import Counter
-from collections.abc import Callable, Generator, Sequence
-from contextlib import closing, nullcontext
+from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
-from napari_bptrans.errors import ProjectError
-from napari_bptrans.exchange.destination import destination
-from napari_bptrans.exchange.exported_frame import ExportedFrame, ExportedFrames
-from napari_bptrans.exchange.formats import coco_writer, csv_writer, png_tiff_writer, yolo_writer
+from napari_bptrans import paths
+from napari_bptrans.exchange.destination.drafts import draft_file, draft_folder
+from napari_bptrans.exchange.export_selection import ExportSelection
+from napari_bptrans.exchange.exported_frame import ExportedFrames, Place
+from napari_bptrans.exchange.formats import (
+    coco_writer,
+    csv_writer,
+    png_writer,
+    tiff_writer,
+    yolo_writer,
+)
 from napari_bptrans.exchange.settings import ExportSettings, Format
 from napari_bptrans.progress import Job, Progress, Steps, count, counted
-from napari_bptrans.project.records import CONFIRMED, SourceRecord, State
+from napari_bptrans.project.source_record import SourceRecord
 from napari_bptrans.project.store import ProjectStore
-from napari_bptrans.splitting import validation_groups
 
-_WRITERS: dict[Format, Callable[[ExportedFrames, Path, ExportSettings], Steps[str]]] = {
-    Format.PNG: png_tiff_writer.write_png,
-    Format.TIFF: png_tiff_writer.write_tiff,
+_WRITERS: dict[Format, Callable[[ExportedFrames, Place, ExportSettings], Steps[str]]] = {
+    Format.PNG: png_writer.write_png,
+    Format.TIFF: tiff_writer.write_tiff,
     Format.COCO: coco_writer.write_coco,
     Format.YOLO: yolo_writer.write_yolo,
     Format.CSV: csv_writer.write_csv,
 }
-_FILE_NAMES = {Format.COCO: "annotations.json", Format.CSV: "polyps.csv"}
+_SINGLE_FILES = {Format.COCO: coco_writer.FILE_NAME, Format.CSV: csv_writer.FILE_NAME}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Exported:
-    """``note`` says what the format could not hold."""
+    """What an export did.
+
+    Attributes
+    ----------
+    note
+        What the format could not hold.
+    left_out
+        The frames that could not be read; ``failures`` name them.
+    kept
+        The files that stay from the earlier export, since their frames are left out of this one.
+    """
 
     path: str
     frames: int
     note: str
+    left_out: int
+    kept: int
+    failures: list[str]
 
     def __str__(self) -> str:
-        return f"{count(self.frames, 'frame')} exported to {self.path}. {self.note}".strip()
+        if not self.frames:
+            return f"No frame could be read, so nothing was written to {self.path}."
+        parts = [f"{count(self.frames, 'frame')} exported to {self.path}."]
+        if self.left_out:
+            parts.append(f"It lacks {count(self.left_out, 'frame')} that could not be read.")
+        if self.kept:
+            parts.append(f"For those, it keeps {count(self.kept, 'file')} of the earlier export.")
+        return " ".join([*parts, self.note]).strip()
 
 
 def export(
@@ -45,54 +68,34 @@ def export(
 ) -> Job[Exported]:
     """Write every frame that has a result, empty ones too; of ``only`` these sources, if given."""
     yield Progress("Counting frames")
-    states = list(CONFIRMED)
-    if not settings.reviewed_only:
-        states += [State.PREDICTED, State.PROPAGATED]
-    counts = project.frames.counts(states)
-    if only:
-        counts = counts[np.isin(counts["source"], [source.id for source in only])]
-    if not len(counts):
-        kind, step = ("reviewed", "Accept") if settings.reviewed_only else ("labelled", "Segment")
-        raise ProjectError(f"{project.folder} has no {kind} frames to export. {step} some first.")
-    file_name = _FILE_NAMES.get(settings.format, "")
-    if file_name and not settings.with_frames:
-        out, file_name = out / file_name if out.is_dir() else out, ""
-    total = int(counts["frames"].sum())
-    with (
-        destination(project, out, overwrite=settings.overwrite) as draft,
-        closing(_exported_frames(project, counts, states, settings)) as frames,
-    ):
-        if settings.with_frames or settings.format not in _FILE_NAMES:
-            draft.mkdir()
-        steps = _WRITERS[settings.format](frames, draft / file_name, settings)
-        note = yield from counted(steps, "Exporting", total)
-    return Exported(str(out), total, note)
+    selection = ExportSelection(project, settings, only)
+    single = "" if settings.with_frames else _SINGLE_FILES.get(settings.format, "")
+    kept = 0
+    if single and not paths.is_dir(out):
+        with draft_file(project, out, overwrite=settings.overwrite) as file:
+            note = yield from _write(selection, lambda name, subject: file.path, settings)
+            if selection.exported:
+                file.commit()
+    else:
+        with draft_folder(project, out, overwrite=settings.overwrite, only=single) as folder:
+            yield from folder.check()
+            note = yield from _write(selection, folder.file, settings)
+            if selection.exported:
+                kept = yield from folder.commit(selection.is_left_out)
+        out = out / single
+    if selection.untimed:
+        note += f" These videos are missing, so they have no times: {', '.join(selection.untimed)}."
+    return Exported(
+        path=str(out),
+        frames=selection.exported,
+        note=note.strip(),
+        left_out=selection.left_out,
+        kept=kept,
+        failures=selection.failures,
+    )
 
 
-def _validation_contents(counts: np.ndarray, share: float) -> set[str]:
-    """Sources are grouped by content, so that copies stay together."""
-    sizes: Counter[str] = Counter()
-    for _, frames, content in counts.tolist():
-        sizes[content.decode()] += frames
-    if share and len(sizes) < 2:
-        raise ProjectError("A split by source needs two sources or more. Export without a split.")
-    return validation_groups(sizes, share)
-
-
-def _exported_frames(
-    project: ProjectStore, counts: np.ndarray, states: list[State], settings: ExportSettings
-) -> Generator[ExportedFrame]:
-    validation = _validation_contents(counts, settings.validation_share)
-    for number, _, content in counts.tolist():
-        source, split = project.sources[number], ""
-        if validation:
-            split = "val" if content.decode() in validation else "train"
-        timed = settings.format in _FILE_NAMES and not source.is_still
-        opens = settings.with_frames or (timed and project.sources.is_available(source))
-        if not opens:
-            source.check_unchanged()
-        is_namesake = project.sources.named(source.name)[0].id != source.id
-        with project.sources.open(source) if opens else nullcontext() as reader:
-            for record in project.frames.records(source.id):
-                if record.state in states:
-                    yield ExportedFrame(source, record, split, reader, is_namesake)
+def _write(selection: ExportSelection, place: Place, settings: ExportSettings) -> Job[str]:
+    with closing(selection.frames()) as frames:
+        steps = _WRITERS[settings.format](frames, place, settings)
+        return (yield from counted(steps, "Exporting", selection.total))

@@ -1,7 +1,8 @@
-"""What an export holds."""
+"""What an export holds, and what an import takes."""
 
 from dataclasses import dataclass
 from enum import StrEnum
+from pathlib import Path
 
 from napari_bptrans.errors import SettingsError
 
@@ -14,7 +15,7 @@ class Format(StrEnum):
     CSV = "csv"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ExportSettings:
     """What the panel and ``bptrans export`` share.
 
@@ -42,3 +43,28 @@ class ExportSettings:
     def __post_init__(self) -> None:
         if not 0 <= self.validation_share < 1:
             raise SettingsError("The validation share must be from 0 to below 1, such as 0.2.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImportSettings:
+    """What the panel and ``bptrans import`` share.
+
+    Attributes
+    ----------
+    images
+        The folder or the video that a COCO file describes, if it lies elsewhere.
+    categories
+        The COCO categories to take. By default, those whose names are words for polyps.
+    background
+        The background of mask files: a value, ``R,G,B`` or a colour's name.
+    unlabelled_is_clear
+        A COCO image with no polyp annotation was looked at, and has no polyp.
+    replace
+        Supersede earlier reviews, which stay in the history.
+    """
+
+    images: Path | None = None
+    categories: tuple[str, ...] = ()
+    background: str | None = None
+    unlabelled_is_clear: bool = False
+    replace: bool = False

@@ -4,17 +4,19 @@ import itertools
 import json
 import shutil
 import tempfile
-from pathlib import Path
 
 import numpy as np
 
-from napari_bptrans.exchange.exported_frame import ExportedFrame, ExportedFrames
+from napari_bptrans.exchange.exported_frame import ExportedFrame, ExportedFrames, Place
 from napari_bptrans.exchange.formats.rle import mask_to_rle
+from napari_bptrans.exchange.names import is_safe
 from napari_bptrans.exchange.settings import ExportSettings
 from napari_bptrans.progress import Steps
+from napari_bptrans.sources.fingerprint import fingerprint
 
+FILE_NAME = "annotations.json"
 _OPENING = {
-    "info": {"description": "Polyp masks from napari-bptrans"},
+    "info": {"description": "Polyp masks from napari-bptrans", "bptrans_format": 2},
     "licenses": [],
     "categories": [{"id": 1, "name": "polyp", "supercategory": "polyp"}],
 }
@@ -24,7 +26,9 @@ def _file_name(frame: ExportedFrame, settings: ExportSettings) -> str:
     """A still's own name, unless it is written anew or another still has that name too."""
     if settings.with_frames or not frame.source.is_still or frame.source.path is None:
         return f"{frame.stem}.png"
-    return f"{frame.stem}{frame.source.path.suffix}" if frame.is_namesake else frame.source.name
+    if frame.source.is_namesake or not is_safe(frame.source.name):
+        return f"{frame.stem}{frame.source.path.suffix}"
+    return frame.source.name
 
 
 def _annotations(frame: ExportedFrame) -> list[dict[str, object]]:
@@ -45,8 +49,9 @@ def _annotations(frame: ExportedFrame) -> list[dict[str, object]]:
     return found
 
 
-def write_coco(frames: ExportedFrames, path: Path, settings: ExportSettings) -> Steps[str]:
+def write_coco(frames: ExportedFrames, place: Place, settings: ExportSettings) -> Steps[str]:
     annotation_ids = itertools.count(1)
+    path = place(FILE_NAME, "")
     with (
         path.open("w", encoding="ascii") as file,
         tempfile.TemporaryFile("w+", encoding="ascii", dir=path.parent) as later,
@@ -60,13 +65,13 @@ def write_coco(frames: ExportedFrames, path: Path, settings: ExportSettings) -> 
                 "width": frame.source.width,
                 "source_fingerprint": frame.source.fingerprint,
             }
+            if settings.with_frames:
+                image["file_fingerprint"] = fingerprint(frame.write_frame(place, "images"))
             file.write(("\n" if image_id == 1 else ",\n") + json.dumps(image | frame.metadata()))
             for annotation in _annotations(frame):
                 number = next(annotation_ids)
                 entry = {"id": number, "image_id": image_id} | annotation
                 later.write(("\n" if number == 1 else ",\n") + json.dumps(entry))
-            if settings.with_frames:
-                frame.write_frame(path.parent / "images")
             yield
         file.write('\n], "annotations": [')
         later.seek(0)

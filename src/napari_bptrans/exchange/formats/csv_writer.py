@@ -1,13 +1,13 @@
 """CSV with a row for each polyp."""
 
 import csv
-from pathlib import Path
 
-from napari_bptrans.exchange.exported_frame import ExportedFrames
+from napari_bptrans.exchange.exported_frame import ExportedFrames, Place
 from napari_bptrans.exchange.settings import ExportSettings
 from napari_bptrans.masks.key_points import key_points
 from napari_bptrans.progress import Steps
 
+FILE_NAME = "polyps.csv"
 _COLUMNS = [
     *("source", "frame", "time", "label", "y0", "x0", "y1", "x1", "area"),
     *("confidence", "key_points", "state", "model"),
@@ -20,11 +20,11 @@ def _as_text(value: object) -> object:
     return f"'{value}" if is_formula else value
 
 
-def write_csv(frames: ExportedFrames, path: Path, settings: ExportSettings) -> Steps[str]:
+def write_csv(frames: ExportedFrames, place: Place, settings: ExportSettings) -> Steps[str]:
     # Without the byte-order mark, Excel garbles names that are not ASCII.
-    with path.open("w", newline="", encoding="utf-8-sig") as file:
+    with place(FILE_NAME, "").open("w", newline="", encoding="utf-8-sig") as file:
         columns = [*_COLUMNS, "split"] if settings.validation_share else _COLUMNS
-        table = csv.DictWriter(file, columns)
+        table = csv.DictWriter(file, [*columns, "reviewer", "review_time"])
         table.writeheader()
         for frame in frames:
             if frame.record.has_polyp:
@@ -38,6 +38,6 @@ def write_csv(frames: ExportedFrames, path: Path, settings: ExportSettings) -> S
                     polyp = {"label": label, "area": int(mask.sum()), "key_points": own}
                     table.writerow(metadata | first | last | polyp)
             if settings.with_frames:
-                frame.write_frame(path.parent / "images")
+                frame.write_frame(place, "images")
             yield
     return ""

@@ -1,12 +1,10 @@
 """YOLO segmentation: a polygon for each part of a polyp, and a count of what polygons lose."""
 
-from pathlib import Path
-
 import numpy as np
 from scipy import ndimage
 from skimage.measure import find_contours
 
-from napari_bptrans.exchange.exported_frame import ExportedFrames, with_parent
+from napari_bptrans.exchange.exported_frame import ExportedFrames, Place
 from napari_bptrans.exchange.formats.rle import polygons_to_mask
 from napari_bptrans.exchange.settings import ExportSettings
 from napari_bptrans.progress import Steps, count
@@ -22,10 +20,13 @@ def _polygons(solid: np.ndarray) -> list[np.ndarray]:
     return polygons
 
 
-def write_yolo(frames: ExportedFrames, root: Path, settings: ExportSettings) -> Steps[str]:
+def write_yolo(frames: ExportedFrames, place: Place, settings: ExportSettings) -> Steps[str]:
     area = differing = holed = split = 0
+    validation = "train"
     for frame in frames:
         part = frame.split or "train"
+        if part == "val":
+            validation = part
         lines = []
         for _, box, mask in frame.polyps():
             solid = ndimage.binary_fill_holes(mask)  # A polygon cannot hold a hole.
@@ -39,14 +40,13 @@ def write_yolo(frames: ExportedFrames, root: Path, settings: ExportSettings) -> 
                 shares = (polygon + (box.left, box.top)) / (frame.source.width, frame.source.height)
                 values = shares.clip(0, 1).ravel().tolist()
                 lines.append("0" + "".join(f" {value:.6f}" for value in values) + "\n")
-        path = with_parent(root / "labels" / part / f"{frame.stem}.txt")
+        path = place(f"labels/{part}/{frame.stem}.txt", frame.subject)
         path.write_text("".join(lines), "utf-8")
         if settings.with_frames:
-            frame.write_frame(root / "images" / part)
+            frame.write_frame(place, f"images/{part}")
         yield
-    validation = "val" if (root / "labels" / "val").is_dir() else "train"
     description = f"train: images/train\nval: images/{validation}\nnames:\n  0: polyp\n"
-    (root / "data.yaml").write_text(description, "utf-8")
+    place("data.yaml", "").write_text(description, "utf-8")
     return (
         f"Polygons differ from the masks in {count(differing, 'pixel')} "
         f"({differing / max(area, 1):.2%} of the polyp area); {count(holed, 'polyp')} lost a hole, "

@@ -1,0 +1,81 @@
+"""Where nothing may be written: outside the chosen folder, on a source, or in a project's files."""
+
+import functools
+from pathlib import Path
+
+from napari_bptrans import paths
+from napari_bptrans.errors import ProjectError
+from napari_bptrans.project.store import ProjectStore
+from napari_bptrans.sources.own_files import PROJECT_FILE_NAME
+
+RESERVED_PREFIX = ".bptrans"  # Of the manifest and of staging folders.
+_PROJECT_FOLDERS = ("models", "backups")
+
+
+class Confined:
+    """Turns names into paths that lie inside one resolved folder, with no link on the way."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self._checked: set[str] = set()
+
+    def __truediv__(self, name: str) -> Path:
+        path = self.root / name
+        if not path.is_relative_to(self.root) or {"", ".", ".."} & set(name.split("/")):
+            raise ProjectError(f"{name!r} would lead out of {self.root}. Choose another path.")
+        if ".." in path.parts or path.name.casefold().startswith(RESERVED_PREFIX):
+            raise ProjectError(f"{name!r} cannot be a file of {self.root}. Choose another path.")
+        if (parent := str(path.parent)) not in self._checked:
+            if path.parent.resolve() != path.parent:
+                raise ProjectError(
+                    f"{path.parent} leads through a link to {path.parent.resolve()}, and an "
+                    "export follows no links. Remove the link, or choose another path."
+                )
+            self._checked.add(parent)
+        return path
+
+
+class Guard:
+    """Refuses what no option may replace."""
+
+    def __init__(self, project: ProjectStore) -> None:
+        self._project = project
+        self._checked: set[Path] = set()
+
+    def check_outside_projects(self, path: Path) -> None:
+        """An export may lie in a project's folder, but not among the project's own files."""
+        for part in (path, *path.parents):
+            if part in self._checked:
+                break
+            name = part.name.casefold()
+            is_database = name.startswith(PROJECT_FILE_NAME)  # Or its journal.
+            if is_database or (
+                name in _PROJECT_FOLDERS and paths.exists(part.with_name(PROJECT_FILE_NAME))
+            ):
+                raise ProjectError(f"{part} is reserved for a project. Choose another path.")
+        self._checked.add(path.parent)
+
+    def check_replaceable(self, file: Path) -> None:
+        self.check_outside_projects(file)
+        if not paths.is_file(file):
+            kind = "a folder" if paths.is_dir(file) else "not an ordinary file"
+            raise ProjectError(f"{file} is {kind}, so no file replaces it. Choose another path.")
+        if _identity(file) in self._sources:
+            raise ProjectError(f"{file} is a source of this project. Choose another path.")
+
+    @functools.cached_property
+    def _sources(self) -> set[tuple[int, int]]:
+        found = set()
+        for source in self._project.sources:
+            try:
+                if source.path:
+                    found.add(_identity(source.path))
+            except OSError:
+                continue  # What cannot be reached is not the file that was just looked at.
+        return found
+
+
+def _identity(file: Path) -> tuple[int, int]:
+    """The same for every spelling of a path, and for every link to it."""
+    status = file.stat()
+    return status.st_dev, status.st_ino

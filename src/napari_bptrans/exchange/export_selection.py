@@ -1,0 +1,122 @@
+"""Which frames an export holds, and which of them could not be read."""
+
+from collections import Counter
+from collections.abc import Generator, Sequence
+from contextlib import nullcontext
+
+from napari_bptrans.errors import ProjectError, SourceError
+from napari_bptrans.exchange.exported_frame import ExportedFrame, subject
+from napari_bptrans.exchange.settings import ExportSettings, Format
+from napari_bptrans.project.records import CONFIRMED, State
+from napari_bptrans.project.source_record import SourceRecord
+from napari_bptrans.project.store import ProjectStore
+from napari_bptrans.sources.frames import Frames
+from napari_bptrans.splitting import validation_groups
+
+_TIMED_FORMATS = (Format.COCO, Format.CSV)
+
+
+class ExportSelection:
+    """Counts the frames at once, and reads them when asked. One bad source stops no other.
+
+    Attributes
+    ----------
+    untimed
+        The missing videos whose times the project does not have.
+    """
+
+    def __init__(
+        self, project: ProjectStore, settings: ExportSettings, only: Sequence[SourceRecord]
+    ) -> None:
+        self._project = project
+        self._settings = settings
+        self._states = list(CONFIRMED)
+        if not settings.reviewed_only:
+            self._states += [State.PREDICTED, State.PROPAGATED]
+        chosen = {source.id for source in only}
+        counts = project.frames.counts(self._states).tolist()
+        self._counts = [row for row in counts if not chosen or row[0] in chosen]
+        if not self._counts:
+            kind, step = "labelled", "Segment"
+            if settings.reviewed_only:
+                kind, step = "reviewed", "Accept"
+            raise ProjectError(
+                f"{project.folder} has no {kind} frames to export. {step} some first."
+            )
+        self._validation = self._validation_contents()
+        self.total: int = sum(frames for _, frames, _ in self._counts)
+        self.exported = 0
+        self.left_out = 0
+        self._left_out_subjects: set[str] = set()
+        self.untimed: list[str] = []
+        self.failures: list[str] = []
+
+    def _validation_contents(self) -> set[str]:
+        """Sources are grouped by content, so that copies stay together."""
+        sizes: Counter[str] = Counter()
+        for _, frames, content in self._counts:
+            sizes[content.decode()] += frames
+        if self._settings.validation_share and len(sizes) < 2:
+            raise ProjectError(
+                "A split by source needs two sources or more. Export without a split."
+            )
+        return validation_groups(sizes, self._settings.validation_share)
+
+    def frames(self) -> Generator[ExportedFrame]:
+        for number, count, content in self._counts:
+            source, split = self._project.sources[number], ""
+            if self._validation:
+                split = "val" if content.decode() in self._validation else "train"
+            try:
+                reader = self._open(source)
+            except SourceError as error:
+                self.failures.append(f"{source.unique_name} is left out. {error}")
+                self.left_out += count
+                self._left_out_subjects.add(subject(source))
+                continue
+            with reader if reader is not None else nullcontext():
+                yield from self._frames_of(source, split, reader)
+
+    def _open(self, source: SourceRecord) -> Frames | None:
+        """Masks alone need no file, but must not be handed over for one that has changed."""
+        if self._settings.with_frames:
+            return self._project.sources.open(source)
+        wants_times = self._settings.format in _TIMED_FORMATS and not source.is_still
+        if wants_times and not self._project.sources.has_times(source.id):
+            if self._project.sources.is_available(source):
+                return self._project.sources.open(source)
+            if source.path:
+                self.untimed.append(source.unique_name)
+        source.check_unchanged()
+        return None
+
+    def _frames_of(
+        self, source: SourceRecord, split: str, reader: Frames | None
+    ) -> Generator[ExportedFrame]:
+        times = None
+        if self._project.sources.has_times(source.id):
+            times = self._project.sources.times(source)
+        for record in self._project.frames.records(source.id):
+            if record.state not in self._states:
+                continue
+            index, seconds, pixels = record.key.frame, None, None
+            try:
+                mask = record.mask
+                if times is not None:
+                    seconds = float(times[index])
+                elif reader is not None:  # A project of format 1 has no times of its own.
+                    seconds = reader.seconds(index)
+                if reader is not None and self._settings.with_frames:
+                    pixels = reader[index]
+            except (SourceError, ProjectError) as error:
+                self.failures.append(f"{source.title(index)} is left out. {error}")
+                self.left_out += 1
+                self._left_out_subjects.add(subject(source, index))
+                continue
+            self.exported += 1
+            yield ExportedFrame(source, record, mask, split, seconds, pixels)
+
+    def is_left_out(self, file_subject: str) -> bool:
+        """Whether a file would have been written, but for a failure."""
+        of_source = file_subject.partition(":")[0]
+        return file_subject in self._left_out_subjects or of_source in self._left_out_subjects
