@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from napari_bptrans.cli import options
 from napari_bptrans.cli.console import answer, run
-from napari_bptrans.exchange.settings import ExportSettings, Format
+from napari_bptrans.exchange.settings import ExportSettings, Format, ImportSettings
 
 Out = Annotated[Path, Option(metavar="PATH", help="What to write.")]
 
@@ -35,27 +35,60 @@ def export(
     from napari_bptrans.project.store import ProjectStore
 
     settings = ExportSettings(
-        kind, reviewed_only, label_values, with_frames, validation_share, overwrite
+        format=kind,
+        reviewed_only=reviewed_only,
+        label_values=label_values,
+        with_frames=with_frames,
+        validation_share=validation_share,
+        overwrite=overwrite,
     )
     with ProjectStore(project) as store:
         result = run(exporting.export(store, out, settings))
-    answer(result, asdict(result), as_json)
+    answer(result, asdict(result), as_json, result.failures)
 
 
 def import_dataset(
     dataset: Annotated[Path, Argument(help="A folder with images/ and masks/, or a COCO file.")],
     project: options.ProjectOption,
     images: Annotated[
-        Path | None, Option(metavar="DIR", help="A COCO file's images, if they lie elsewhere.")
+        Path | None,
+        Option(metavar="PATH", help="A COCO file's folder of images, or its video."),
     ] = None,
+    category: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME",
+            help="A COCO category to take; repeat it for several.",
+            show_default="those that are words for polyps",
+        ),
+    ] = None,
+    background: Annotated[
+        str | None,
+        Option(metavar="COLOUR", help="The masks' background: a value, R,G,B or a colour's name."),
+    ] = None,
+    unlabelled_is_clear: Annotated[
+        bool,
+        Option("--unlabelled-is-clear", help="A COCO image with no polyp annotation has no polyp."),
+    ] = False,
+    replace: Annotated[
+        bool, Option("--replace", help="Supersede earlier reviews, which stay in the history.")
+    ] = False,
+    reviewer: options.Reviewer = None,
     as_json: options.Json = False,
 ) -> None:
-    """Add existing masks to a project, as accepted."""
+    """Add existing masks to a project. What a person labelled is accepted."""
     from napari_bptrans.exchange.importing import import_masks
     from napari_bptrans.project.store import ProjectStore
 
-    with ProjectStore(project, create=True) as store:
-        result = run(import_masks(store, dataset, images))
+    settings = ImportSettings(
+        images=images,
+        categories=tuple(category or ()),
+        background=background,
+        unlabelled_is_clear=unlabelled_is_clear,
+        replace=replace,
+    )
+    with ProjectStore(project, create=True, reviewer=reviewer) as store:
+        result = run(import_masks(store, dataset, settings))
     answer(result, asdict(result), as_json, result.failures)
 
 
@@ -70,7 +103,8 @@ def report(
     from napari_bptrans.project.store import ProjectStore
 
     with ProjectStore(project) as store:
-        answer(run(write_report(store, out, overwrite=overwrite)), {"path": str(out)}, as_json)
+        result = run(write_report(store, out, overwrite=overwrite))
+    answer(result, asdict(result), as_json, result.failures)
 
 
 def overlay(
@@ -85,5 +119,5 @@ def overlay(
     from napari_bptrans.project.store import ProjectStore
 
     with ProjectStore(project) as store:
-        job = write_overlay(store, find_clip(store, source), out, overwrite=overwrite)
-        answer(run(job), {"path": str(out)}, as_json)
+        result = run(write_overlay(store, find_clip(store, source), out, overwrite=overwrite))
+    answer(result, asdict(result), as_json, result.failures)
