@@ -157,7 +157,7 @@ class Project:
         overwrite: bool = False,
         progress: OnProgress = None,
     ) -> Exported:
-        """Write the masks. ``format`` defaults to coco for ``.json``, csv for ``.csv``, else png."""
+        """Write the masks. ``format`` defaults to coco for .json, csv for .csv, and else png."""
         from napari_bptrans.exchange.exporting import export
 
         store, path = self._context.store, as_path(out)

@@ -31,7 +31,7 @@ _TASKS_A_WORKER = 2
 _WAIT_SECONDS = 120
 
 
-def start_cluster(settings: BatchSettings, stack: ExitStack) -> Job["ClusterEngine"]:
+def start_cluster(settings: BatchSettings, stack: ExitStack) -> Job[ClusterEngine]:
     """Start or join a cluster, which ``stack`` will close."""
     model = yield from find_model(settings.segmenter.model)
     segmenter = settings.segmenter
@@ -79,7 +79,7 @@ class ClusterEngine:
     def where(self) -> str:
         return count(len(self.client.nthreads()), "worker")
 
-    def predict(self, chunks: Iterable[FrameChunk]) -> Generator[FrameResult | None, None, None]:
+    def predict(self, chunks: Iterable[FrameChunk]) -> Generator[FrameResult | None]:
         """Keeps a few tasks a worker in flight. Dask runs a lost worker's tasks again."""
         tasks = _tasks(chunks)
         running: set[Any] = set()

@@ -39,7 +39,7 @@ class Engine(Protocol):
     @property
     def where(self) -> str: ...
 
-    def predict(self, chunks: Iterable[FrameChunk]) -> Generator[FrameResult | None, None, None]:
+    def predict(self, chunks: Iterable[FrameChunk]) -> Generator[FrameResult | None]:
         """One outcome for each frame, in any order; None while it waits, so that Cancel works."""
         ...
 
@@ -57,7 +57,7 @@ class LocalEngine:
     def where(self) -> str:
         return self.predictor.device
 
-    def predict(self, chunks: Iterable[FrameChunk]) -> Generator[FrameResult, None, None]:
+    def predict(self, chunks: Iterable[FrameChunk]) -> Generator[FrameResult]:
         """One stream over all pieces, so that stills fill batches as a clip's frames do."""
         keys: deque[FrameId] = deque()
         failures: deque[FrameResult] = deque()

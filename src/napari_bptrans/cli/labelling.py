@@ -35,6 +35,9 @@ def open_viewer(
             "napari is not installed. Install napari-bptrans with its 'all' extra: "
             "in its folder, run pip install '.[all]'."
         )
+    from napari_bptrans.plugin.display import check_display
+
+    check_display()
     from napari_bptrans.plugin.launch import launch
 
     launch(path, project, reviewer)

@@ -5,6 +5,7 @@ from pathlib import Path
 import napari
 from qtpy.QtWidgets import QApplication
 
+from napari_bptrans import paths
 from napari_bptrans.errors import SourceError
 from napari_bptrans.plugin.sample import sample_clip
 from napari_bptrans.plugin.session.workspace import Workspace
@@ -14,11 +15,13 @@ from napari_bptrans.sources.synthetic import FRAMES
 PANELS = ("Segment polyps", "Review", "Fine-tune", "Batch label")
 
 
-def launch(path: Path | None, project: Path | None) -> None:
-    if path and not path.exists():
+def launch(path: Path | None, project: Path | None, reviewer: str | None) -> None:
+    if path and not paths.exists(path):
         raise SourceError(f"{path} does not exist. Check the path.")
     viewer = napari.Viewer(title="BP-Trans")
     _make_room(viewer)
+    if reviewer:
+        Workspace.of(viewer).reviewer = reviewer
     dock_panels(viewer, path, project)
     napari.run()
 
@@ -45,9 +48,7 @@ def dock_panels(viewer: napari.Viewer, path: Path | None, project: Path | None) 
         if path:
             workspace.open(path)
         elif not project:
-            clip = sample_clip()
-            workspace.open_project(clip.parent / "project")  # Apart from any real work.
-            workspace.open(clip)
+            workspace.open(sample_clip())
             if workspace.current and not workspace.current.index:
                 workspace.current.go_to(FRAMES // 2)
             panel.all_button.click()

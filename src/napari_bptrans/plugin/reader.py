@@ -8,7 +8,8 @@ import napari
 
 from napari_bptrans.errors import BPTransError, SourceError
 from napari_bptrans.plugin.layers.stacks import FrameStack
-from napari_bptrans.plugin.session.workspace import Workspace, warn_of
+from napari_bptrans.plugin.session.workspace import Workspace
+from napari_bptrans.plugin.widgets.controls import warn_of
 from napari_bptrans.plugin.widgets.tasks import wait_for
 from napari_bptrans.progress import Job, Progress
 from napari_bptrans.project.store import project_folder

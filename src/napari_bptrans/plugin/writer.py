@@ -3,10 +3,12 @@
 from pathlib import Path
 from typing import Any
 
+from napari_bptrans import paths
 from napari_bptrans.errors import ProjectError
 from napari_bptrans.exchange.exporting import export
 from napari_bptrans.exchange.settings import ExportSettings, Format
 from napari_bptrans.plugin.layers.stacks import MaskStack
+from napari_bptrans.plugin.widgets.controls import warn_of
 from napari_bptrans.plugin.widgets.tasks import wait_for
 
 _FORMATS = {
@@ -29,7 +31,12 @@ def write_masks(path: str, data: Any, meta: dict[str, Any]) -> list[str]:
     kind = _FORMATS.get(out.suffix.lower(), Format.PNG)
     if kind in (Format.PNG, Format.TIFF):
         out = out.with_suffix("")
-    data.editor.save()
-    stack = data.editor.stack
-    settings = ExportSettings(kind, overwrite=out.is_file())  # napari's dialog has asked.
-    return [wait_for(export(stack.project, out, settings, stack.sources)).path]
+    canvas = data.canvas
+    canvas.flush()
+    settings = ExportSettings(
+        format=kind, overwrite=paths.is_file(out)
+    )  # napari's dialog has asked.
+    job = export(canvas.stack.project, out, settings, canvas.stack.sources)
+    exported = wait_for(canvas.editor.after_saving(job))
+    warn_of(exported.failures)
+    return [exported.path]

@@ -78,7 +78,7 @@ def add_inputs(
 ) -> Job[Added]:
     """A source goes by the file that it was last opened from.
 
-    With ``keep_names``, a copy of a source's file only stands for it, and the source stays as it is.
+    With ``keep_names``, a copy only stands for the source, which stays as it is.
     """
     added = Added()
     strangers: list[FoundFile] = []

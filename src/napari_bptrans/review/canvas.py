@@ -162,10 +162,6 @@ class Canvas:
             self.flush()
             self._stroke = None
 
-    def close(self) -> None:
-        self.end_stroke()
-        self._reader.shutdown(wait=False)
-
 
 def _painted(record: FrameRecord, mask: bytes) -> FrameRecord:
     return replace(

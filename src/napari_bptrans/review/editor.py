@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from napari_bptrans.progress import Job
 from napari_bptrans.project.records import (
     BY_HAND,
     Action,
@@ -94,6 +95,12 @@ class Editor:
                 self._save_stroke(self._unsaved[0])
                 with self._queue_lock:
                     self._unsaved.popleft()
+
+    def after_saving[T](self, job: Job[T]) -> Job[T]:
+        """The job, which starts only once the project is free and every stroke is saved."""
+        yield from self.project.wait_until_free()
+        self.save()
+        return (yield from job)
 
     def discard_unsaved(self) -> None:
         with self._store_lock, self._queue_lock:

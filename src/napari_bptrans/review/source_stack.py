@@ -59,6 +59,9 @@ class SourceStack:
     def __len__(self) -> int:
         return len(self.frames)
 
+    def copy(self) -> SourceStack:
+        return SourceStack(self.project, self.sources)
+
     def reader(self) -> Joined:
         """A reader of its own, for a thread that should not make the viewer's seek."""
         counts = [source.frames for source in self.sources]

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 from napari.layers import Layer, Points, Vectors
 
+from napari_bptrans.errors import ProjectError
 from napari_bptrans.masks.dragging import drag_outline
 from napari_bptrans.masks.key_points import key_points, outlines
 from napari_bptrans.masks.logit_map import LogitMap
-from napari_bptrans.project.records import State
-from napari_bptrans.review.editor import Editor
+from napari_bptrans.project.records import FrameRecord, State
+from napari_bptrans.review.canvas import Canvas
 
 _VAGUE = 0.005  # One logit would move the outline by this share of the view.
 _DASHES = 120  # Along one outline.
@@ -20,14 +21,14 @@ class Handles:
     """The points always follow from the mask, so undo and reopening need not know of them."""
 
     def __init__(
-        self, editor: Editor, like: dict[str, Any], ndim: int, on_drag: Callable[[], None]
+        self, canvas: Canvas, like: dict[str, Any], ndim: int, on_drag: Callable[[], None]
     ) -> None:
-        self._editor = editor
+        self._canvas = canvas
         self._on_drag = on_drag
         self._index = 0
         self._shown = np.empty((0, 2))
         self._is_drawing = False
-        self._size = max(max(editor.stack.shape) / 80, 3)
+        self._size = max(max(canvas.stack.shape) / 80, 3)
         self.points = Points(
             ndim=ndim,
             name="Key points",
@@ -55,7 +56,10 @@ class Handles:
         return np.insert(points, 0, time, axis=1) if self.points.ndim == 3 else points
 
     def draw(self, index: int) -> None:
-        labels = self._editor.labels(index)
+        try:
+            record, labels, _ = self._canvas.shown(index)
+        except ProjectError:  # The caption says why, and they are drawn once the mask is.
+            record, labels = None, np.zeros(self._canvas.stack.shape, np.uint8)
         self._index, self._shown = index, key_points(labels)
         self._is_drawing = True
         try:
@@ -64,7 +68,7 @@ class Handles:
                 self.points.data = self._on_frame(self._shown, index).copy()
         finally:
             self._is_drawing = False
-        self._draw_dashes(*self._doubtful(index, labels))
+        self._draw_dashes(*self._doubtful(record, labels))
 
     def draw_box(self, index: int, corners: Sequence[float]) -> None:
         """Show a box that is being dragged, until the next `draw`."""
@@ -77,12 +81,14 @@ class Handles:
             dashes = self._on_frame(starts, self._index), self._on_frame(steps, 0)
             self.doubts.data = np.stack(dashes, axis=1)
 
-    def _doubtful(self, index: int, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _doubtful(
+        self, record: FrameRecord | None, labels: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Short dashes, as starts and steps, where a prediction's outline could lie elsewhere."""
-        record = self._editor.record(index)
         starts, steps = [np.empty((0, 2))], [np.empty((0, 2))]
-        if record.state == State.PREDICTED and record.prediction and record.prediction.logit_map:
-            logit_map = LogitMap.decode(record.prediction.logit_map)
+        prediction = record.prediction if record and record.state == State.PREDICTED else None
+        if prediction and prediction.logit_map and labels.any():
+            logit_map = LogitMap.decode(prediction.logit_map)
             for outline in outlines(labels > 0):
                 corners = outline[:: max(len(outline) // _DASHES, 2)]
                 vague = logit_map.vagueness(corners) > _VAGUE
@@ -95,8 +101,8 @@ class Handles:
             return
         now = self.points.data[:, -2:]
         if now.shape == self._shown.shape and (now != self._shown).any():
-            self._editor.end_stroke()
-            with self._editor.painting(self._index) as canvas:
-                canvas[:] = drag_outline(canvas, self._shown, now)
-            self._editor.end_stroke()
+            self._canvas.end_stroke()
+            with self._canvas.painting(self._index) as pixels:
+                pixels[:] = drag_outline(pixels, self._shown, now)
+            self._canvas.end_stroke()
         self._on_drag()

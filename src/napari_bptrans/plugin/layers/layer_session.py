@@ -1,6 +1,6 @@
 """One image layer's masks and key points in the viewer, kept in step with the project."""
 
-from collections.abc import Callable
+from collections import deque
 from typing import Any
 
 import numpy as np
@@ -10,40 +10,48 @@ from napari.utils.colormaps import CyclicLabelColormap
 from qtpy.QtCore import QObject, Qt, QTimer, Signal
 from qtpy.QtWidgets import QApplication
 
+from napari_bptrans.errors import BPTransError, ProjectError
 from napari_bptrans.masks.overlay import COLOURS
 from napari_bptrans.plugin.layers.handles import Handles
-from napari_bptrans.plugin.layers.placement import TRANSFORMS, placement
+from napari_bptrans.plugin.layers.placement import TRANSFORMS, covering_image, placement
 from napari_bptrans.plugin.layers.stacks import MaskStack
-from napari_bptrans.project.records import State
+from napari_bptrans.project.records import FrameId, FrameRecord, State
+from napari_bptrans.review.canvas import Canvas
 from napari_bptrans.review.editor import Editor
 from napari_bptrans.review.source_stack import SourceStack
 
 _SETTLE_MS = 40  # Key points wait until stepping or painting pauses.
+_PATIENCE_SECONDS = 0.4  # For the store, before a frame is shown without its mask for now.
 
 
 class LayerSession(QObject):
     """``changed`` fires when the frame on screen, or anything about the stack, is different."""
 
     changed = Signal()
-    edited = Signal()
+    undo_pressed = Signal()
+    redo_pressed = Signal()
 
-    def __init__(self, viewer: ViewerModel, image: Image, stack: SourceStack) -> None:
+    def __init__(
+        self, viewer: ViewerModel, image: Image, stack: SourceStack, editor: Editor
+    ) -> None:
         super().__init__()
         self.image = image
         self.stack = stack
-        self.editor = Editor(stack)
-        self._dims, self._layer_list = viewer.dims, viewer.layers
+        self.canvas = Canvas(stack, editor, _PATIENCE_SECONDS)
+        self._dims, self._layer_list, self._grid = viewer.dims, viewer.layers, viewer.canvas.grid
+        self._unshown: deque[list[int]] = deque()  # Indices that have changed in the store.
         self._settled = QTimer(self)
         self._settled.setSingleShot(True)
         self._settled.setInterval(_SETTLE_MS)
         self._settled.timeout.connect(self._draw_handles)
-        self.masks = MaskStack(self.editor, has_time=image.ndim == 3, on_write=self._settle_soon)
+        self.masks = MaskStack(self.canvas, has_time=image.ndim == 3, on_write=self._settle_soon)
         self.labels = self._make_labels()
-        self.handles = Handles(self.editor, placement(image), image.ndim, self.show_edit)
+        self.handles = Handles(self.canvas, placement(image), image.ndim, self.show_edit)
+        self._last_index = self.index
         self._keyed = [self.labels, *self.handles.layers, image]
         for layer in self._keyed:
-            layer.bind_key("Control-Z", lambda _: self.undo(), overwrite=True)
-            layer.bind_key("Control-Shift-Z", lambda _: self.redo(), overwrite=True)
+            layer.bind_key("Control-Z", lambda _: self.undo_pressed.emit(), overwrite=True)
+            layer.bind_key("Control-Shift-Z", lambda _: self.redo_pressed.emit(), overwrite=True)
         self._dims.events.point.connect(self._moved)
         for name in TRANSFORMS:
             getattr(image.events, name).connect(self._follow_image)
@@ -60,7 +68,7 @@ class LayerSession(QObject):
         )
         labels.brush_size = max(max(self.stack.shape) // 40, 4)
         # napari's history knows pixels, but not states, marks or replaced predictions.
-        labels.undo, labels.redo = self.undo, self.redo
+        labels.undo, labels.redo = self.undo_pressed.emit, self.redo_pressed.emit
         labels.events.paint.connect(self._end_stroke)
         labels.mouse_drag_callbacks.insert(0, lambda *_: self._end_stroke())
         labels.events.n_edit_dimensions.connect(self._keep_to_one_frame)
@@ -71,29 +79,73 @@ class LayerSession(QObject):
         return [self.labels, *self.handles.layers]
 
     def show_layers(self) -> None:
-        """Add whichever of our layers the viewer lacks, ready for painting."""
+        """Put the image in sight under our layers, ready for painting."""
         for layer in self.layers:
             if layer not in self._layer_list:
                 self._layer_list.append(layer)
+        self.image.visible = True
+        if covering_image(self._layer_list, self.image):
+            for layer in (self.image, *self.layers):
+                self._layer_list.move(self._layer_list.index(layer), len(self._layer_list))
         self._layer_list.selection.active = self.labels
         self._settle_soon()
 
-    @property
-    def index(self) -> int:
-        """The frame on screen."""
+    def _time(self) -> int:
         if not self.masks.has_time:
             return 0
-        time = self.image.world_to_data(self._dims.point[-3:])[0]
-        return int(np.clip(round(time), 0, len(self.stack) - 1))
+        return round(self.image.world_to_data(self._dims.point[-3:])[0])
+
+    @property
+    def index(self) -> int:
+        """The frame on screen, or the nearest if the viewer has gone past the stack's end."""
+        return int(np.clip(self._time(), 0, len(self.stack) - 1))
+
+    @property
+    def key(self) -> FrameId:
+        return self.stack.key(self.index)
+
+    def why_out_of_sight(self) -> str:
+        """Empty if the user is looking at the frame at `index`."""
+        if not self.image.visible:
+            return f"The layer {self.image.name} is hidden. Show it first."
+        if not self._grid.enabled and (cover := covering_image(self._layer_list, self.image)):
+            return (
+                f"The layer {cover.name} covers {self.image.name}. To work on it, press Review "
+                "this layer; or else hide it."
+            )
+        if self._time() != self.index:
+            return f"{self.image.name} has no frame here. Go back to one of its frames."
+        return ""
+
+    def shows_any(self, keys: list[FrameId]) -> bool:
+        return self.key in keys and not self.why_out_of_sight()
+
+    def seen_record(self) -> FrameRecord:
+        """The frame that the user is looking at. Nobody may judge one that is not in sight."""
+        if reason := self.why_out_of_sight():
+            raise BPTransError(f"Nothing was changed. {reason}")
+        self.canvas.end_stroke()
+        record = self.canvas.shown(self.index).record
+        if self.index in self.masks.blank:
+            raise BPTransError("Nothing was changed, since this frame's mask was not yet shown.")
+        return record
 
     def caption(self) -> str:
         """The frame on screen and its state."""
-        record, source = self.editor.record(self.index), self.stack.source(self.index)
-        place = source.name if source.is_still else f"Frame {record.key.frame:,}"
+        source = self.stack.source(self.index)
+        place = source.name if source.is_still else f"Frame {self.key.frame:,}"
+        try:
+            record, _, problem = self.canvas.shown(self.index)
+        except ProjectError as error:
+            return f"{place}: {error}"
+        if problem:
+            return problem
         parts = [f"{place}: {record.state}"]
+        if record.reviewer:
+            parts[0] += f" by {record.reviewer}"
         if record.state not in (State.UNSEEN, State.UNUSABLE) and not record.has_polyp:
             parts.append("no polyp")
-        if record.prediction and not record.review:
+        if record.prediction and record.state == State.PREDICTED:
             parts.append(f"confidence {record.prediction.confidence:.2f}")
         return ", ".join(parts)
 
@@ -102,34 +154,30 @@ class LayerSession(QObject):
             index = min(max(index, 0), len(self.stack) - 1)
             self._dims.set_point(self._dims.ndim - 3, self.image.data_to_world((index, 0, 0))[0])
 
-    def undo(self) -> None:
-        self._replay(self.editor.undo)
-
-    def redo(self) -> None:
-        self._replay(self.editor.redo)
-
-    def _replay(self, step: Callable[[], list[int]]) -> None:
-        """A change to a frame that is not on screen would go unnoticed, so show that frame."""
-        if (indices := step()) and self.index not in indices:
-            self.go_to(indices[0])
-        self.show_edit()
-
     def show_edit(self) -> None:
-        """Redraw and save after the editor was changed other than by napari's own painting."""
+        """Redraw after the mask was changed other than by napari's own painting."""
         self.labels.refresh()
         self._settle_soon()
-        self.edited.emit()
         self.changed.emit()
 
-    def follow_store(self) -> None:
-        if changed := self.editor.refresh():
-            if self.index in changed:
-                self.labels.refresh()
-                self._settle_soon()
+    def read_changes(self) -> None:
+        """Safe on any thread."""
+        if changed := self.stack.refresh():
+            self._unshown.append(changed)
+
+    def show_changes(self) -> None:
+        changed: list[int] = []
+        while self._unshown:
+            changed += self._unshown.popleft()
+        self.canvas.forget(changed)
+        if self.index in changed or self.index in self.masks.blank:
+            self.masks.blank.clear()
+            self.show_edit()
+        elif changed:
             self.changed.emit()
 
     def _end_stroke(self) -> None:
-        self.editor.end_stroke()
+        self.canvas.end_stroke()
 
     def _keep_to_one_frame(self) -> None:
         if self.labels.n_edit_dimensions != 2:
@@ -140,6 +188,10 @@ class LayerSession(QObject):
             setattr(layer, event.type, placement(self.image)[event.type])
 
     def _moved(self) -> None:
+        if self.index != self._last_index:
+            self._last_index = self.index
+            self.canvas.end_stroke()
+            self.canvas.editor.end_run()
         self._settle_soon()
         self.changed.emit()
 
@@ -154,7 +206,7 @@ class LayerSession(QObject):
         self.changed.emit()
 
     def close(self) -> None:
-        """Leave the viewer. The editor may still hold edits, which its owner saves."""
+        """Leave the viewer. Strokes that are not saved yet stay with the editor."""
         self._dims.events.point.disconnect(self._moved)
         for name in TRANSFORMS:
             getattr(self.image.events, name).disconnect(self._follow_image)
@@ -162,5 +214,6 @@ class LayerSession(QObject):
             layer.bind_key("Control-Z", None, overwrite=True)
             layer.bind_key("Control-Shift-Z", None, overwrite=True)
         self._settled.stop()
-        self.editor.end_stroke()
+        self.canvas.end_stroke()
+        self.canvas.editor.end_run()
         self.stack.frames.close()

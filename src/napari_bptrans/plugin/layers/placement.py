@@ -1,20 +1,48 @@
 """Keeps our layers exactly over an image layer, whatever its scale, shift or turn."""
 
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
-from napari.components import ViewerModel
+from napari.components import LayerList, ViewerModel
 from napari.layers import Image, Layer
 
 from napari_bptrans.plugin.layers.stacks import FrameStack
 from napari_bptrans.sources.arrays import ArrayFrames
+from napari_bptrans.sources.files import Input
 
 TRANSFORMS = ("scale", "translate", "rotate", "shear", "affine")
+_SEE_THROUGH = 0.5  # Up to this opacity, a layer is an overlay and hides nothing.
 
 
 def placement(layer: Layer) -> dict[str, Any]:
     """Arguments that put another layer in the same place."""
     found = {name: getattr(layer, name) for name in (*TRANSFORMS, "units", "axis_labels")}
     return found | {"affine": layer.affine.affine_matrix}
+
+
+def covering_image(layers: LayerList, image: Image) -> Image | None:
+    """An image layer that lies over another, so that the user sees it instead."""
+    if image not in layers:
+        return None
+    low, high = image.extent.world[:, -2:]
+    for layer in list(layers)[layers.index(image) + 1 :]:
+        if isinstance(layer, Image) and layer.visible and layer.blending != "additive":
+            other_low, other_high = layer.extent.world[:, -2:]
+            overlaps = (other_low < high).all() and (low < other_high).all()
+            if overlaps and layer.opacity > _SEE_THROUGH:
+                return layer
+    return None
+
+
+def layer_inputs(layer: Image) -> Sequence[Input]:
+    """The files that our own reader made a layer from."""
+    return layer.data.inputs if isinstance(layer.data, FrameStack) else ()
+
+
+def layer_file(layer: Image) -> Path | None:
+    """The file that another reader made a layer from."""
+    return Path(layer.source.path) if layer.source.path else None
 
 
 def layer_frames(layer: Image) -> ArrayFrames:

@@ -10,8 +10,8 @@ import numpy as np
 from napari.utils.notifications import show_info, show_warning
 from qtpy.QtCore import QTimer
 
-from napari_bptrans.errors import BPTransError, SourceError
-from napari_bptrans.review.editor import Editor
+from napari_bptrans.errors import BPTransError, ProjectError, SourceError
+from napari_bptrans.review.canvas import Canvas
 from napari_bptrans.sources.files import Input
 from napari_bptrans.sources.frames import Frames
 
@@ -26,12 +26,15 @@ class _Stack:
     def __init__(self, count: int, frame_shape: tuple[int, ...], *, has_time: bool) -> None:
         self.has_time = has_time
         self._full_shape = (count, *frame_shape)
-        self.shape = self._full_shape[not has_time :]
+        self.shape = self._full_shape if has_time else frame_shape
         self.ndim = len(self.shape)
         self.size = math.prod(self.shape)
 
     def _frame(self, index: int) -> np.ndarray:
         raise NotImplementedError
+
+    def _frame_to_show(self, index: int) -> np.ndarray:
+        return self._frame(index)
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -43,7 +46,9 @@ class _Stack:
             if part is Ellipsis:
                 parts[place : place + 1] = [slice(None)] * (self.ndim - len(parts) + 1)
                 break
-        time, *rest = parts or [slice(None)] if self.has_time else [0, *parts]
+        if not self.has_time:
+            return 0, tuple(parts)
+        time, *rest = parts or [slice(None)]
         return time, tuple(rest)
 
     def _frames_of(self, time: Any) -> tuple[Sequence[int], Any]:
@@ -71,7 +76,7 @@ class _Stack:
             shape = (2,) * sliced + self._full_shape[1 + len(rest) :]
             return np.zeros(shape, self.dtype)
         if len(indices) == 1:
-            return np.array(self._frame(indices[0])[None][(local, *rest)])
+            return np.array(self._frame_to_show(indices[0])[None][(local, *rest)])
         self._check_small(len(indices))
         block = np.array([self._frame(index) for index in indices], self.dtype)
         return block.reshape(-1, *self._full_shape[1:])[(local, *rest)]
@@ -118,12 +123,12 @@ class FrameStack(_Stack):
         self.inputs = inputs
         self._complaint = ""
 
-    def __deepcopy__(self, memo: object) -> "FrameStack":
+    def __deepcopy__(self, memo: object) -> FrameStack:
         return self  # It cannot be changed, so a duplicated layer may share it.
 
     def display(self, name: str) -> dict[str, Any]:
         """The arguments of its image layer."""
-        axes = ("frame", "y", "x")[not self.has_time :]
+        axes = ("frame", "y", "x") if self.has_time else ("y", "x")
         return {"name": name, "rgb": True, "contrast_limits": (0, 255), "axis_labels": axes}
 
     def _frame(self, index: int) -> np.ndarray:
@@ -139,16 +144,27 @@ class FrameStack(_Stack):
 
 
 class MaskStack(_Stack):
-    """T x H x W over an editor. Every edit in napari comes through ``__setitem__``, whatever
-    events it does or does not send."""
+    """T x H x W over a canvas. Every edit in napari comes through ``__setitem__``, whatever
+    events it does or does not send.
 
-    def __init__(self, editor: Editor, *, has_time: bool, on_write: Callable[[], None]) -> None:
-        super().__init__(len(editor.stack), editor.stack.shape, has_time=has_time)
-        self.editor = editor
+    ``blank`` holds the frames that were shown empty because the store did not answer in time.
+    """
+
+    def __init__(self, canvas: Canvas, *, has_time: bool, on_write: Callable[[], None]) -> None:
+        super().__init__(len(canvas.stack), canvas.stack.shape, has_time=has_time)
+        self.canvas = canvas
+        self.blank: set[int] = set()
         self._on_write = on_write
 
     def _frame(self, index: int) -> np.ndarray:
-        return self.editor.labels(index)
+        return self.canvas.labels(index)
+
+    def _frame_to_show(self, index: int) -> np.ndarray:
+        try:
+            return self._frame(index)
+        except ProjectError:  # The caption says why.
+            self.blank.add(index)
+            return np.zeros(self._full_shape[1:], self.dtype)
 
     def __deepcopy__(self, memo: object) -> Any:
         """A duplicated layer gets its own pixels if they fit, and else shares these."""
@@ -158,13 +174,15 @@ class MaskStack(_Stack):
         time, rest = self._split(key)
         indices, local = self._frames_of(time)
         self._check_small(len(indices))
+        if self.blank.intersection(indices):  # A brush would write the blank over the real mask.
+            return
         if len(indices) == 1:
-            with self.editor.painting(indices[0]) as canvas:
-                canvas[None][(local, *rest)] = value
+            with self.canvas.painting(indices[0]) as pixels:
+                pixels[None][(local, *rest)] = value
         elif indices:
             block = np.array([self._frame(index) for index in indices])
             block[(local, *rest)] = value
             for index, labels in zip(indices, block, strict=True):
-                with self.editor.painting(index) as canvas:
-                    canvas[:] = labels
+                with self.canvas.painting(index) as pixels:
+                    pixels[:] = labels
         self._on_write()

@@ -17,10 +17,13 @@ from napari_bptrans.exchange.importing import import_masks
 from napari_bptrans.exchange.overlay_video import write_overlay
 from napari_bptrans.exchange.report import write_report
 from napari_bptrans.exchange.settings import ExportSettings, Format
+from napari_bptrans.paths import is_file
 from napari_bptrans.plugin.panels.job_bar import JobBar
-from napari_bptrans.plugin.panels.panel import ModelChooser, Panel
+from napari_bptrans.plugin.panels.model_chooser import ModelChooser
+from napari_bptrans.plugin.panels.panel import Panel
 from napari_bptrans.plugin.widgets.controls import button, column, folded, form, row
 from napari_bptrans.progress import Job
+from napari_bptrans.project.store import ProjectStore
 
 _FILE_SUFFIXES = {Format.COCO: ".json", Format.CSV: ".csv"}
 
@@ -84,52 +87,58 @@ class BatchPanel(Panel):
         self.note.say("")
         with self.note.reporting():
             paths = [Path(text)] if (text := self.folder.line_edit.value.strip()) else []
-            if not paths and not any(self.workspace.project.sources):
+            if not paths and self.workspace.folder is None:
                 raise SettingsError("Choose the folder of videos and images to label.")
+            project = self.workspace.project_for(paths[0]) if paths else self.workspace.project
             settings = BatchSettings(
-                self.workspace.settings, self.every.value, self.workers.value, self.scheduler.value
+                segmenter=self.workspace.model.settings,
+                every=self.every.value,
+                workers=self.workers.value,
+                scheduler=self.scheduler.value,
             )
-            self.job.start(label_paths(self.workspace.project, paths, settings))
+            self.job.start(label_paths(project, paths, settings))
 
-    def _save_as(self, suggestion: str, job: Callable[[Path], Job[Any]]) -> None:
-        """The dialog asks before it returns a file that exists; a folder is never replaced."""
-        start = self.workspace.project.folder / suggestion
-        if chosen := QFileDialog.getSaveFileName(self, "Save as", str(start))[0]:
-            self.exchange.start(job(Path(chosen)))
+    def _save_as(self, suggestion: str, job: Callable[[ProjectStore, Path], Job[Any]]) -> None:
+        """The dialog has asked before it returns a file that exists."""
+        with self.exchange.note.reporting():
+            project = self.workspace.project
+            start = project.folder / suggestion
+            if chosen := QFileDialog.getSaveFileName(self, "Save as", str(start))[0]:
+                self.exchange.start(job(project, Path(chosen)))
 
     def _export(self) -> None:
-        def job(out: Path) -> Job[Any]:
+        def job(project: ProjectStore, out: Path) -> Job[Any]:
             settings = ExportSettings(
-                self.format.value,
-                self.reviewed_only.value,
-                self.label_values.value,
-                self.with_frames.value,
-                self.share.value,
-                overwrite=out.is_file(),
+                format=self.format.value,
+                reviewed_only=self.reviewed_only.value,
+                label_values=self.label_values.value,
+                with_frames=self.with_frames.value,
+                validation_share=self.share.value,
+                overwrite=is_file(out),
             )
-            return export(self.workspace.project, out, settings)
+            return export(project, out, settings)
 
         suffix = "" if self.with_frames.value else _FILE_SUFFIXES.get(self.format.value, "")
         self._save_as(f"polyps-{self.format.value}{suffix}", job)
 
     def _report(self) -> None:
-        project = self.workspace.project
         self._save_as(
-            "report.html", lambda out: write_report(project, out, overwrite=out.is_file())
+            "report.html", lambda project, out: write_report(project, out, overwrite=is_file(out))
         )
 
     def _overlay(self) -> None:
-        current, project = self.workspace.current, self.workspace.project
+        current = self.workspace.current
         if current is None or (source := current.stack.source(current.index)).is_still:
             self.exchange.note.say("Open a video first: the overlay is of the one on screen.")
             return
-        name = f"{Path(source.stem).name}-overlay.mp4"
         self._save_as(
-            name, lambda out: write_overlay(project, source, out, overwrite=out.is_file())
+            f"{Path(source.stem).name}-overlay.mp4",
+            lambda project, out: write_overlay(project, source, out, overwrite=is_file(out)),
         )
 
     def _import(self) -> None:
-        if chosen := QFileDialog.getExistingDirectory(
-            self, "A folder with images and masks, or COCO"
-        ):
-            self.exchange.start(import_masks(self.workspace.project, Path(chosen)))
+        chosen = QFileDialog.getExistingDirectory(self, "A folder with images and masks, or COCO")
+        if chosen:
+            with self.exchange.note.reporting():
+                project = self.workspace.project_for(Path(chosen))
+                self.exchange.start(import_masks(project, Path(chosen)))

@@ -27,7 +27,7 @@ class ClickTool(QObject):
         self._held: LayerSession | None = None
         self._index = -1
         self._clicks: list[tuple[int, int, bool]] = []
-        workspace.view_changed.connect(self._follow_current)
+        workspace.layers.view_changed.connect(self._follow_current)
 
     @property
     def is_held(self) -> bool:
@@ -61,7 +61,7 @@ class ClickTool(QObject):
             self.pick_up(current)
 
     def _segmenter(self) -> Segmenter:
-        return wait_for(self._workspace.model.get(self._workspace.settings, with_refiner=True))
+        return wait_for(self._workspace.model.load_job(with_refiner=True))
 
     def _press(self, layer: Any, event: Any) -> Iterator[None]:
         session, pressed = self._held, np.array(event.pos)
@@ -85,18 +85,18 @@ class ClickTool(QObject):
         """A new click, or a box, in pixels of the frame on screen."""
         session = self._held
         assert session is not None
-        index, editor = session.index, session.editor
+        session.seen_record()
+        index, canvas = session.index, session.canvas
         image = session.stack.frames[index]
         inside = np.s_[: image.shape[0], : image.shape[1]]
-        labels = editor.labels(index)[inside]
+        labels = canvas.labels(index)[inside]
         # A click that was undone or painted over no longer holds.
         earlier = self._clicks if index == self._index and not box else []
         clicks = [click for click in earlier if bool(labels[click[:2]]) == click[2]] + new
         result = self._segmenter().refine(image, labels, clicks, box)
         self._index, self._clicks = index, clicks
-        editor.end_stroke()
-        with editor.painting(index) as canvas:
-            canvas[inside] = result.labels
-        editor.end_stroke()
+        with canvas.painting(index) as pixels:
+            pixels[inside] = result.labels
+        canvas.end_stroke()
         session.show_edit()
         self.failed.emit("")

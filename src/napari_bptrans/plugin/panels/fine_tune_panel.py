@@ -59,7 +59,7 @@ class FineTunePanel(Panel):
         self._watch.timeout.connect(self._count_material)
         self.job.progressed.connect(self.plot.extend)
         self.job.succeeded.connect(self._show_verdict)
-        self.workspace.project_changed.connect(self._show_versions)
+        self.workspace.model.changed.connect(self._show_versions)
         self._show_versions()
 
     def showEvent(self, event: Any) -> None:
@@ -72,23 +72,31 @@ class FineTunePanel(Panel):
         self._watch.stop()
 
     def _count_material(self) -> None:
-        project = self.workspace.project
-        state = project, project.frames.stamp()
-        if state != self._counted and not (self._counting and self._counting.is_running):
-            self._counted, self._counting = state, Task(_material(project))
+        if self.workspace.folder is None:
+            self.material.say("Segment some frames and correct them first.")
+        elif not (self._counting and self._counting.is_running):
+            self._counting = Task(self._count_if_changed(self.workspace.project))
             self._counting.ended.connect(self._show_material)
 
+    def _count_if_changed(self, project: ProjectStore) -> Job[str | None]:
+        state = project, project.frames.stamp()
+        if state == self._counted:
+            return None
+        self._counted = state
+        return (yield from _material(project))
+
     def _show_material(self) -> None:
-        if self._counting:
-            self.material.say(str(self._counting.error or self._counting.result))
+        if self._counting and (text := self._counting.error or self._counting.result):
+            self.material.say(str(text))
 
     def _start(self) -> None:
         self.plot.clear()
         self.worse.say("")
         settings = FineTuneSettings(
-            device=self.workspace.settings.device, minutes=self.minutes.value
+            device=self.workspace.model.settings.device, minutes=self.minutes.value
         )
-        self.job.start(_fine_tune(self.workspace.project, settings))
+        with self.job.note.reporting():
+            self.job.start(_fine_tune(self.workspace.project, settings))
 
     def _show_verdict(self, result: Any) -> None:
         lines = [
@@ -100,10 +108,10 @@ class FineTunePanel(Panel):
         self.worse.say("\n".join(lines))
 
     def _show_versions(self) -> None:
-        models = self.workspace.project.models
-        versions = {version.name: version for version in models.versions()}
-        self._names = list(dict.fromkeys([*models.names(), models.active]))
-        texts = [name + " (active)" * (name == models.active) for name in self._names]
+        models = self.workspace.model.models
+        versions = {version.name: version for version in models.versions}
+        self._names = models.names
+        texts = [f"{name} (active)" if name == models.active else name for name in self._names]
         for number, name in enumerate(self._names):
             if version := versions.get(name):
                 texts[number] += (
@@ -120,8 +128,9 @@ class FineTunePanel(Panel):
             self.workspace.use_model(self._names[self.versions.currentRow()])
 
     def _predict_again(self) -> None:
-        settings = BatchSettings(self.workspace.settings)
-        self.again.start(label_paths(self.workspace.project, [], settings))
+        settings = BatchSettings(segmenter=self.workspace.model.settings)
+        with self.again.note.reporting():
+            self.again.start(label_paths(self.workspace.project, [], settings))
 
 
 def _material(project: ProjectStore) -> Job[str]:
@@ -134,7 +143,9 @@ def _material(project: ProjectStore) -> Job[str]:
         f"{count(len(chosen), 'reviewed frame')} from {count(len(sources), 'file')}: {polyps:,} "
         "with a polyp. About a quarter are held out to judge the result."
     )
-    return text + f" {absent:,} more are left out, since their source is missing." * bool(absent)
+    if absent:
+        text += f" {absent:,} more are left out, since their source is missing."
+    return text
 
 
 def _fine_tune(project: ProjectStore, settings: FineTuneSettings) -> Job[Any]:

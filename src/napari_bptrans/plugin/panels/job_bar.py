@@ -33,16 +33,15 @@ class JobBar(QWidget):
         layout.addWidget(self.note)
         self._running.hide()
         if self.is_running:
-            self._follow(workspace.tasks[name])
+            self._follow(workspace.jobs.tasks[name])
 
     @property
     def is_running(self) -> bool:
-        task = self._workspace.tasks.get(self._name)
-        return task is not None and task.is_running
+        return self._workspace.jobs.is_running(self._name)
 
     def start(self, job: Job[Any]) -> None:
         if not self.is_running:
-            self._follow(self._workspace.start(self._name, job))
+            self._follow(self._workspace.jobs.start(self._name, job))
 
     def _follow(self, task: Task) -> None:
         self._formatter = ProgressFormatter()
@@ -58,7 +57,7 @@ class JobBar(QWidget):
             starter.setDisabled(is_running)
 
     def _cancel(self) -> None:
-        self._workspace.tasks[self._name].cancel()
+        self._workspace.jobs.tasks[self._name].cancel()
 
     def _show(self, records: list[Progress]) -> None:
         self._bar.setMaximum(records[-1].total)
@@ -67,7 +66,7 @@ class JobBar(QWidget):
         self.progressed.emit(records)
 
     def _end(self) -> None:
-        task = self._workspace.tasks[self._name]
+        task = self._workspace.jobs.tasks[self._name]
         self._set_running(False)
         if task.error:
             self.note.say(str(task.error), is_error=not isinstance(task.error, CancelledError))

@@ -21,7 +21,7 @@ class LayerChooser(QWidget):
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.addWidget(self._form.native)
-        workspace.layers_changed.connect(self._follow)
+        workspace.layers.list_changed.connect(self._follow)
         self._follow()
 
     def _images(self, _: object = None) -> list[tuple[str, Image]]:
@@ -36,8 +36,8 @@ class LayerChooser(QWidget):
         if active in self.image.choices:
             self.image.value = active
 
-    def attach(self) -> LayerSession:
+    def attach(self, *, resume: bool = False) -> LayerSession:
         self.image.reset_choices()
         if not self.image.choices:
             raise SourceError("There is no image yet. Press Open…, or drop a video on the window.")
-        return self._workspace.attach(self.image.value)
+        return self._workspace.attach(self.image.value, resume=resume)

@@ -1,25 +1,24 @@
-"""What the four panels have in common: the project at the top, and the choice of model."""
+"""What the four panels have in common: the project at the top, and Open…."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
-from magicgui.widgets import ComboBox, FloatSlider, Widget
 from napari.components import ViewerModel
 from qtpy.QtCore import Qt
 from qtpy.QtGui import QCursor
 from qtpy.QtWidgets import QFileDialog, QFrame, QMenu, QScrollArea, QVBoxLayout, QWidget
 
+from napari_bptrans.plugin.session.recent import read_recent
 from napari_bptrans.plugin.session.workspace import Workspace
 from napari_bptrans.plugin.widgets.controls import (
     Note,
     button,
-    column,
-    folded,
-    form,
     plain_tip,
     row,
 )
 
-_OTHER_MODEL = "From a file…"
+_PATH_PIXELS = 260
 
 
 class Panel(QScrollArea):
@@ -50,76 +49,41 @@ class Panel(QScrollArea):
             self._layout.addWidget(widget, stretch)
 
     def _show_project(self) -> None:
-        folder, problem = self.workspace.project.folder, self.workspace.autosave.problem
-        path = self.fontMetrics().elidedText(str(folder), Qt.TextElideMode.ElideLeft, 210)
-        self.saved.say(problem or f"Saved in {path}", is_error=bool(problem))
-        self.saved.setToolTip(plain_tip(f"Every edit is saved at once in {folder}"))
+        workspace, problem = self.workspace, self.workspace.autosave.problem
+        if workspace.folder is None:
+            text = "No project yet. You choose one when work begins."
+        elif workspace.is_sample:
+            text = "The sample project. Your own work goes into another."
+        else:
+            path = str(workspace.folder)
+            path = self.fontMetrics().elidedText(path, Qt.TextElideMode.ElideLeft, _PATH_PIXELS)
+            text = f"Project {workspace.folder.name}, reviewer {workspace.project.reviewer}\n{path}"
+        self.saved.say(problem or text, is_error=bool(problem))
+        if workspace.folder is not None:
+            self.saved.setToolTip(plain_tip(f"Every edit is saved at once in {workspace.folder}"))
 
     def _offer_opening(self) -> None:
-        menu = QMenu(self)
-        file, folder = menu.addAction("A video or an image…"), menu.addAction("A folder of them…")
-        menu.addAction("A project, new or existing…")
-        if (chosen := menu.exec(QCursor.pos())) is None:
-            return
-        if chosen is file:
-            path = QFileDialog.getOpenFileName(self, chosen.text())[0]
-        else:
-            path = QFileDialog.getExistingDirectory(self, chosen.text())
+        workspace, menu = self.workspace, QMenu(self)
+        choose_file = partial(QFileDialog.getOpenFileName, self, "A video or an image")
+        choose_folder = partial(QFileDialog.getExistingDirectory, self)
+        menu.addAction("A video or an image…", lambda: self._open(workspace.open, choose_file()[0]))
+        menu.addAction(
+            "A folder of them…",
+            lambda: self._open(workspace.open, choose_folder("A folder of videos or images")),
+        )
+        menu.addAction(
+            "A project, new or existing…",
+            lambda: self._open(workspace.open_project, choose_folder("A project, new or existing")),
+        )
+        menu.addSeparator()
+        for folder in read_recent().projects:
+            if folder != workspace.folder:
+                title = str(folder).replace("&", "&&")
+                menu.addAction(title, partial(self._open, workspace.open_project, str(folder)))
+        menu.exec(QCursor.pos())
+
+    def _open(self, opener: Callable[[Path], None], path: str) -> None:
         self.note.say("")
         if path:
             with self.note.reporting():
-                opener = (
-                    self.workspace.open if chosen in (file, folder) else self.workspace.open_project
-                )
                 opener(Path(path))
-
-
-class ModelChooser(QWidget):
-    """The project's active model, with the device and the sensitivity folded away."""
-
-    def __init__(self, workspace: Workspace, note: Note, *more: Widget) -> None:
-        super().__init__()
-        self._workspace, self._note = workspace, note
-        self.model = ComboBox(label="Model", choices=self._models)
-        self.model.tooltip = "fast works offline. accurate downloads 88 MB on first use."
-        self.device = ComboBox(label="Device", choices=["auto", "cpu", "cuda", "mps"])
-        self.sensitivity = FloatSlider(
-            label="Sensitivity", min=0.05, max=0.95, step=0.05, value=0.5
-        )
-        self.sensitivity.tooltip = "Higher misses fewer polyps, and raises more false alarms."
-        self._forms = [form(self.model), form(self.sensitivity, self.device, *more)]
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.addWidget(column(self._forms[0].native, folded("More", self._forms[1].native)))
-        self._show()
-        self.model.changed.connect(self._choose_model)
-        self.device.changed.connect(self._choose_settings)
-        self.sensitivity.changed.connect(self._choose_settings)
-        workspace.project_changed.connect(self._show)
-        workspace.settings_changed.connect(self._show)
-
-    def _models(self, _: object = None) -> list[tuple[str, str]]:
-        models = self._workspace.project.models
-        names = dict.fromkeys([*models.names(), models.active, _OTHER_MODEL])
-        return [(Path(name).name, name) for name in names]
-
-    def _show(self) -> None:
-        settings = self._workspace.settings
-        with self.model.changed.blocked():
-            self.model.reset_choices()
-            self.model.value = self._workspace.project.models.active
-        with self.device.changed.blocked(), self.sensitivity.changed.blocked():
-            self.device.value, self.sensitivity.value = settings.device, settings.sensitivity
-
-    def _choose_model(self, model: str) -> None:
-        if model == _OTHER_MODEL:
-            kinds = "Checkpoints (*.safetensors *.pth *.pt)"
-            model = QFileDialog.getOpenFileName(self, "Choose a model", filter=kinds)[0]
-        if model:
-            with self._note.reporting():
-                self._workspace.use_model(model)
-        self._show()
-
-    def _choose_settings(self) -> None:
-        sensitivity = round(self.sensitivity.value, 2)
-        self._workspace.change_settings(device=self.device.value, sensitivity=sensitivity)

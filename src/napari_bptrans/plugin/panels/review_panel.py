@@ -1,6 +1,6 @@
 """The Review panel."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -9,10 +9,11 @@ from napari.layers import Image
 from qtpy.QtCore import QEvent, Qt
 from qtpy.QtWidgets import QLabel, QPushButton, QTabWidget
 
+from napari_bptrans.plugin.panels.history_list import HistoryList
 from napari_bptrans.plugin.panels.job_bar import JobBar
 from napari_bptrans.plugin.panels.layer_chooser import LayerChooser
 from napari_bptrans.plugin.panels.panel import Panel
-from napari_bptrans.plugin.panels.review_keys import CLICK_HELP, PROPAGATING, ReviewActions
+from napari_bptrans.plugin.panels.review_keys import CLICK_HELP, PROPAGATING, KeyAction, ReviewKeys
 from napari_bptrans.plugin.panels.review_lists import EpisodeList, SourceList
 from napari_bptrans.plugin.widgets.controls import Listing, Note, button, column, row
 from napari_bptrans.plugin.widgets.timeline_bar import TimelineBar
@@ -25,12 +26,12 @@ _NEARBY = 40
 class ReviewPanel(Panel):
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)
-        self.review = ReviewActions(self.workspace)
+        self.review = ReviewKeys(self.workspace)
         self.layers = LayerChooser(self.workspace)
         self.attach_button = button(
             "Review this layer",
             "Show the masks that the project has for it.",
-            partial(self._do, self._attach),
+            partial(self._do, partial(self.layers.attach, resume=True)),
         )
         self._empty = column(self.layers, self.attach_button)
         self.state = Note()
@@ -46,6 +47,11 @@ class ReviewPanel(Panel):
         moves, verdicts = row(keys["Shift-J"], keys["J"]), row(keys["Shift-K"], keys["Shift-N"])
         self.tabs.addTab(column(self.episodes, moves, verdicts), "Episodes")
         self.tabs.addTab(column(self.queue, row(keys["Q"], rank)), "Queue")
+        self.history = HistoryList(self.workspace)
+        self.restore_button = button(
+            "Restore", "Put the chosen entry in force again.", partial(self._do, self._restore)
+        )
+        self.tabs.addTab(column(self.history, self.restore_button), "History")
         self.tabs.addTab(self.sources, "Sources")
         self.tabs.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.add(self._empty, self.state, column(self.timeline, self._nearby), _legend())
@@ -66,8 +72,8 @@ class ReviewPanel(Panel):
         self.review.click_tool.changed.connect(self._show_tool)
         self.review.click_tool.failed.connect(partial(self.note.say, is_error=True))
         self.review.queue_changed.connect(self._show_queue)
-        self.workspace.view_changed.connect(self._show_frame)
-        self.workspace.layers_changed.connect(self._show_frame)
+        self.workspace.layers.view_changed.connect(self._show_frame)
+        self.workspace.layers.list_changed.connect(self._show_frame)
         self.workspace.project_changed.connect(self.review.forget_other_project)
         self.timeline.clicked.connect(self._go_to)
         self._nearby.clicked.connect(self._go_to)
@@ -98,14 +104,23 @@ class ReviewPanel(Panel):
     def _show_tool(self) -> None:
         is_held = self.review.click_tool.is_held
         self.buttons["Shift-W"].setChecked(is_held)
-        self._click_help.say(CLICK_HELP * is_held)
+        self._click_help.say(CLICK_HELP if is_held else "")
 
     def _bind_keys(self, are_bound: bool) -> None:
         if not are_bound:
             self.review.click_tool.put_down()
         for key, action in self.review.by_key.items():
-            pressed = (lambda _, run=action.run: self._do(run)) if are_bound else None
+            pressed = self._key_handler(action) if are_bound else None
             self.workspace.viewer.bind_key(key, pressed, overwrite=True)
+
+    def _key_handler(self, action: KeyAction) -> Callable[[object], object]:
+        def until_released(_: object) -> Iterator[None]:
+            self._do(action.run)
+            yield  # napari drops a key's repeats while its generator waits here.
+
+        if action.repeats:
+            return lambda _: self._do(action.run)
+        return until_released
 
     def event(self, event: Any) -> bool:
         # Closing a dock sends no close event; the panel only loses its parent.
@@ -113,10 +128,8 @@ class ReviewPanel(Panel):
             self._bind_keys(self.parent() is not None)
         return super().event(event)
 
-    def _attach(self) -> None:
-        position, session = self.workspace.project.position, self.layers.attach()
-        if position and (index := session.stack.index(position)) is not None:
-            session.go_to(index)
+    def _restore(self) -> None:
+        self.review.restore(*self.history.chosen())
 
     def _go_to(self, index: int) -> None:
         if self.workspace.current:
@@ -126,7 +139,7 @@ class ReviewPanel(Panel):
         current = self.workspace.current
         selected = self.workspace.viewer.layers.selection.active
         is_other = isinstance(selected, Image) and selected is not (current and current.image)
-        self._empty.setVisible(current is None or is_other)
+        self._empty.setVisible(current is None or is_other or bool(current.why_out_of_sight()))
         self.timeline.setVisible(current is not None)
         self._nearby.setVisible(current is not None and len(current.stack) > 4 * _NEARBY)
         title = "Cancel range" if self.review.has_range else "Start range"
@@ -135,14 +148,15 @@ class ReviewPanel(Panel):
             self.state.say("")
             return
         chosen = self.review.chosen()
-        in_range = f"\nRange: {chosen[0]:,} to {chosen[-1]:,}" * self.review.has_range
-        self.state.say(current.caption() + in_range)
+        caption = current.why_out_of_sight() or current.caption()
+        if self.review.has_range:
+            caption += f"\nRange: {chosen[0]:,} to {chosen[-1]:,}"
+        self.state.say(caption)
         for bar in (self.timeline, self._nearby):
             bar.show_frames(current.stack.frame_status, chosen, current.index)
 
     def _show_queue(self) -> None:
-        sources = self.workspace.project.sources
-        self.queue.fill([sources[key.source].title(key.frame) for key in self.review.queue])
+        self.queue.fill([title for _, title in self.review.queue])
 
 
 def _legend() -> QLabel:

@@ -4,13 +4,14 @@ from magicgui.widgets import SpinBox
 from napari.components import ViewerModel
 from qtpy.QtWidgets import QWidget
 
+from napari_bptrans.api.segmenter import Segmenter
 from napari_bptrans.batch.engine import LocalEngine
 from napari_bptrans.batch.labelling import Summary, label_frames
 from napari_bptrans.errors import SettingsError
-from napari_bptrans.inference.settings import SegmenterSettings
 from napari_bptrans.plugin.panels.job_bar import JobBar
 from napari_bptrans.plugin.panels.layer_chooser import LayerChooser
-from napari_bptrans.plugin.panels.panel import ModelChooser, Panel
+from napari_bptrans.plugin.panels.model_chooser import ModelChooser
+from napari_bptrans.plugin.panels.panel import Panel
 from napari_bptrans.plugin.widgets.controls import Note, button, column, row
 from napari_bptrans.progress import Job
 from napari_bptrans.review.source_stack import SourceStack
@@ -58,17 +59,16 @@ class SegmentPanel(Panel):
             if not indices:
                 raise SettingsError(f"That range is empty. Frames run from 0 to {len(stack) - 1}.")
             self._hint.say("")
-            self.job.start(self._segment(stack, indices, self.workspace.settings))
-
-    def _segment(
-        self, stack: SourceStack, indices: range, settings: SegmenterSettings
-    ) -> Job[Summary]:
-        segmenter = yield from self.workspace.model.get(settings)
-        engine = LocalEngine(segmenter, stack.project.sources.open)
-        return (yield from label_frames(stack.project, engine, lambda: stack.spans(indices)))
+            self.job.start(_segment(stack, indices, self.workspace.model.load_job()))
 
     def _suggest_review(self, summary: Summary) -> None:
         self._hint.say(
             f"Ran on {summary.device}. Paint on the polyps layer to correct a mask, or go to "
             "Plugins > BP-Trans > Review for clicks, propagation and the timeline."
         )
+
+
+def _segment(stack: SourceStack, indices: range, loading: Job[Segmenter]) -> Job[Summary]:
+    engine = LocalEngine((yield from loading), stack.project.sources.open)
+    spans = [(stack.project.sources[number], frames) for number, frames in stack.spans(indices)]
+    return (yield from label_frames(stack.project, engine, lambda: spans))

@@ -1,70 +1,65 @@
-"""What the panels of one viewer share: the project, its layers, the model and the running jobs.
+"""A viewer's project, and how data gets into it. It outlives the panels."""
 
-It outlives the panels, so closing one loses nothing.
-"""
-
+import os
 import weakref
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from napari.components import ViewerModel
 from napari.layers import Image
-from napari.utils.notifications import show_warning
-from qtpy.QtCore import QCoreApplication, QObject, QTimer, Signal
+from napari.utils.notifications import show_error, show_info
+from qtpy.QtCore import QCoreApplication, QObject, Signal
 
-from napari_bptrans.errors import ProjectError, SourceError
-from napari_bptrans.inference.settings import SegmenterSettings
+from napari_bptrans.errors import BPTransError, ProjectError, SourceError
 from napari_bptrans.locations import data_folder
 from napari_bptrans.plugin.layers.layer_session import LayerSession
-from napari_bptrans.plugin.layers.placement import in_colour, layer_frames
-from napari_bptrans.plugin.layers.stacks import FrameStack
+from napari_bptrans.plugin.layers.placement import in_colour, layer_file, layer_frames, layer_inputs
+from napari_bptrans.plugin.session import stack_jobs
 from napari_bptrans.plugin.session.autosave import Autosave
-from napari_bptrans.plugin.session.loaded_model import LoadedModel
-from napari_bptrans.plugin.widgets.tasks import Task, wait_for
-from napari_bptrans.progress import Job, Progress
-from napari_bptrans.project.adding import add_array, add_inputs, add_paths
+from napari_bptrans.plugin.session.jobs import Jobs
+from napari_bptrans.plugin.session.model_choice import ModelChoice, Models
+from napari_bptrans.plugin.session.open_layers import OpenLayers
+from napari_bptrans.plugin.session.project_dialog import ProjectDialog, suggestions
+from napari_bptrans.plugin.session.recent import read_recent, remember
+from napari_bptrans.plugin.widgets.controls import warn_of
+from napari_bptrans.plugin.widgets.tasks import wait_for
+from napari_bptrans.progress import count
+from napari_bptrans.project.adding import add_paths
 from napari_bptrans.project.records import FrameId
-from napari_bptrans.project.source_record import SourceRecord
-from napari_bptrans.project.store import ProjectStore, project_folder
-from napari_bptrans.review.source_stack import SourceStack
-from napari_bptrans.sources.files import Input
+from napari_bptrans.project.store import ProjectStore, project_folder, reviewer_name
+from napari_bptrans.review.editor import Editor, Undone
 
-_TICK_MS = 250
-_WORKSPACES: "weakref.WeakKeyDictionary[ViewerModel, Workspace]" = weakref.WeakKeyDictionary()
+_WORKSPACES: weakref.WeakKeyDictionary[ViewerModel, Workspace] = weakref.WeakKeyDictionary()
+
+
+def sample_folder() -> Path:
+    """Holds the sample clip and its project, apart from all real work."""
+    return data_folder().resolve() / "sample"
 
 
 class Workspace(QObject):
-    """Get a viewer's with `Workspace.of`."""
+    """Get a viewer's with `Workspace.of`. It has no project until the user chooses one."""
 
-    project_changed = Signal()  # Another project, or other sources or models in it.
-    view_changed = Signal()  # Another frame or layer, or news of the current one.
-    layers_changed = Signal()
-    settings_changed = Signal()
+    project_changed = Signal()  # Another project, or other sources in it.
 
     def __init__(self, viewer: ViewerModel) -> None:
         super().__init__()
-        self._viewer = weakref.ref(viewer)
-        self.project = ProjectStore(data_folder() / "default project", create=True)
-        self.sessions: list[LayerSession] = []  # The current one is the last.
-        self.tasks: dict[str, Task] = {}
-        self.autosave = Autosave()
-        self.model = LoadedModel()
-        self._settings = SegmenterSettings()
-        self._browsed: Image | None = None  # The layer that `show` made, and will replace.
-        self._position: FrameId | None = None
-        self._has_caption = False
-        self.view_changed.connect(self._show_caption)
-        self._timer = QTimer(self)
-        self._timer.timeout.connect(self._tick)
-        viewer.layers.events.removed.connect(self._layer_removed)
-        viewer.layers.selection.events.active.connect(self._layer_selected)
+        self.reviewer = os.environ.get("BPTRANS_REVIEWER") or read_recent().reviewer
+        self.folder: Path | None = None
+        self._chosen_folder: Path | None = None  # To come back to after the sample.
+        self.layers = OpenLayers(viewer)
+        self.model = ModelChoice()
+        self.autosave = Autosave(lambda: [self.layers, self.model])
+        self.jobs = Jobs(self.autosave)
+        self.jobs.ended.connect(self.project_changed)
+        self.layers.undo_pressed.connect(lambda: self._replay(Editor.undo))
+        self.layers.redo_pressed.connect(lambda: self._replay(Editor.redo))
         if application := QCoreApplication.instance():
             application.aboutToQuit.connect(self.close)
 
     @classmethod
-    def of(cls, viewer: ViewerModel) -> "Workspace":
+    def of(cls, viewer: ViewerModel) -> Workspace:
         viewer = getattr(viewer, "__wrapped__", viewer)  # Plugins are handed a proxy.
         if viewer not in _WORKSPACES:
             _WORKSPACES[viewer] = cls(viewer)
@@ -72,209 +67,137 @@ class Workspace(QObject):
 
     @property
     def viewer(self) -> ViewerModel:
-        viewer = self._viewer()
-        assert viewer is not None
-        return viewer
+        return self.layers.viewer
 
     @property
     def current(self) -> LayerSession | None:
-        return self.sessions[-1] if self.sessions else None
+        return self.layers.current
 
     @property
-    def settings(self) -> SegmenterSettings:
-        """The active model, with the device and the sensitivity chosen in any panel."""
-        return replace(self._settings, model=self.project.models.resolve(None))
+    def editor(self) -> Editor:
+        return self.autosave.editor
 
-    def change_settings(self, **changes: Any) -> None:
-        self._settings = replace(self._settings, **changes)
-        self.settings_changed.emit()
+    @property
+    def project(self) -> ProjectStore:
+        return self.editor.project
 
-    def use_model(self, model: str) -> None:
-        self.project.models.activate(model)
+    @property
+    def is_sample(self) -> bool:
+        return self.folder is not None and self.folder.is_relative_to(sample_folder())
+
+    def project_for(self, data: Path | None) -> ProjectStore:
+        """The project to put some data in: the sample's own, or one that the user has chosen."""
+        if data is not None and data.resolve().is_relative_to(sample_folder()):
+            if not self.is_sample:
+                self._switch_to(sample_folder() / "project")
+        elif self.folder is None or self.is_sample:
+            folder = self._chosen_folder
+            if folder is None:
+                offered = suggestions(data, read_recent().projects)
+                folder, self.reviewer = ProjectDialog(offered, reviewer_name(self.reviewer)).ask()
+            self._switch_to(folder)
+        return self.project
+
+    def _switch_to(self, folder: Path) -> None:
+        if self.jobs.any_running:
+            raise ProjectError("A job is running in this project. Wait for it, or cancel it.")
+        self.autosave.save()
+        project = wait_for(stack_jobs.open_store(folder, self.reviewer))
+        is_first, models = self.folder is None, self.model.models
+        self.layers.close_all()
+        if not is_first:
+            wait_for(stack_jobs.close_store(self.project, self.layers.save_position))
+        self.folder, self.model.table = project.folder, project.models
+        self.autosave.watch(Editor(project))
+        if not self.is_sample:
+            self._chosen_folder = project.folder
+            remember(project.folder, project.reviewer)
         self.project_changed.emit()
-
-    def open(self, path: Path) -> None:
-        """Open a project, or add a file or a folder to this one and show it."""
-        if folder := project_folder(path):
-            self.open_project(folder)
-            return
-        added = wait_for(add_paths(self.project, [path]))
-        if not added.sources:
-            raise SourceError(added.failures[0])
-        warn_of(added.failures)
-        self.project_changed.emit()
-        position = self.project.position
-        self.show(
-            position
-            if position and position.source in added.sources
-            else FrameId(added.sources[0], 0)
-        )
+        if is_first and models != Models():  # One was chosen before there was a project.
+            self.use_model(models.active)
+        self.autosave.call(lambda: None)
 
     def open_project(self, folder: Path) -> None:
         """Switch to a project, new or old, at the frame where it was left."""
-        if any(task.is_running for task in self.tasks.values()):
-            raise ProjectError("A job is running in this project. Wait for it, or cancel it.")
-        if not self.autosave.save():
-            raise ProjectError(self.autosave.problem)
-        project = ProjectStore(folder, create=True)
-        for session in list(self.sessions):
-            self._detach(session)
-        self._remove_browsed()
-        self.project.close()
-        self.project, self._position = project, project.position
+        self._switch_to(folder)
+        if key := self.autosave.call(lambda: stack_jobs.starting_frame(self.project)):
+            self.show(key)
+
+    def open(self, path: Path) -> None:
+        """Open a project, or add a file or a folder to the project and show it."""
+        if folder := project_folder(path):
+            self.open_project(folder)
+            return
+        project = self.project_for(path)
+        added = self.autosave.wait_for(add_paths(project, [path]))
+        if not added.sources:
+            raise SourceError(added.failures[0])
+        warn_of(added.failures)
+        if added.recognised:  # A layer that is open may still show their old names and places.
+            self.layers.close_all()
+            show_info(f"The project knows {count(added.recognised, 'file')} by content.")
         self.project_changed.emit()
-        first = next((s for s in project.sources if project.sources.is_available(s)), None)
-        if self._position and project.sources.is_available(project.sources[self._position.source]):
-            self.show(self._position)
-        elif first:
-            self.show(FrameId(first.id, 0))
+        key = self.autosave.call(lambda: project.position)
+        self.show(key if key and key.source in added.sources else FrameId(added.sources[0], 0))
 
     def show(self, key: FrameId) -> LayerSession:
         """Put a frame of the project on screen, opening its source if need be."""
-        session = next((a for a in self.sessions if a.stack.index(key) is not None), None)
+        session = self.layers.showing(key)
         if session is None:
-            stack = wait_for(self._opened_stack(self.project.sources[key.source]))
-            self._remove_browsed()
-            first = stack.sources[0]
-            inputs = [Input(s.path, s.name, s.collection) for s in stack.sources if s.path]
-            frames = stack.frames if inputs else self.project.sources.open(first)
-            data = FrameStack(frames, stack.shape, has_time=len(stack) > 1, inputs=inputs)
-            name = first.collection if first.is_still and data.has_time else first.name
-            self._browsed = Image(data, **data.display(name))
-            self.viewer.layers.append(self._browsed)
-            session = self._annotate(self._browsed, stack)
-            self.viewer.reset_view()
-        self._bring_forward(session)
+            stack = self.autosave.wait_for(stack_jobs.open_stack(self.project, key.source))
+            session = self.layers.browse(stack, self.editor)
+            warn_of([source.damage for source in stack.sources if source.damage])
+        self.layers.bring_forward(session)
         session.go_to(session.stack.index(key) or 0)
         return session
 
-    def _opened_stack(self, source: SourceRecord) -> Job[SourceStack]:
-        yield Progress(f"Opening {source.name}")
-        self.project.sources.open(source).close()
-        return SourceStack(self.project, self.project.sources.stacked_with(source))
+    def attach(self, image: Image, *, resume: bool = False) -> LayerSession:
+        """An image layer's session, with whatever work the project has on those frames.
 
-    def attach(self, image: Image) -> LayerSession:
-        """An image layer's annotation, with whatever work the project has on those frames."""
+        With ``resume``, a new session goes to the frame where the project was left.
+        """
         image = getattr(image, "__wrapped__", image)
-        session = next((a for a in self.sessions if a.image is image), None)
+        session = self.layers.of_image(image)
         if session is None:
-            if not (isinstance(image.data, FrameStack) and image.data.inputs):
-                image = in_colour(self.viewer, image, layer_frames(image))
-            session = self._annotate(image, wait_for(self._layer_stack(image)))
+            if inputs := layer_inputs(image):
+                job = stack_jobs.add_files(self.project_for(inputs[0].path), inputs)
+            else:
+                frames = layer_frames(image)
+                job = stack_jobs.add_frames(self.project_for(layer_file(image)), frames)
+                image = in_colour(self.viewer, image, frames)
+            stack = self.autosave.wait_for(job)
+            position = self.autosave.call(lambda: self.project.position)
+            session = self.layers.add(image, stack, self.editor)
+            warn_of([source.damage for source in stack.sources if source.damage])
+            if resume and position and (index := stack.index(position)) is not None:
+                session.go_to(index)
             self.project_changed.emit()
-        self._bring_forward(session)
+        self.layers.bring_forward(session)
         return session
 
-    def _layer_stack(self, image: Image) -> Job[SourceStack]:
-        yield Progress(f"Reading {image.name}")
-        if not (isinstance(image.data, FrameStack) and image.data.inputs):
-            return SourceStack(self.project, [add_array(self.project, layer_frames(image))])
-        added = yield from add_inputs(self.project, image.data.inputs)
-        if added.failures:
-            raise SourceError(added.failures[0])
-        sources = [self.project.sources[added.ids[item.path]] for item in image.data.inputs]
-        return SourceStack(self.project, sources)
+    def use_model(self, model: str) -> None:
+        if self.folder is None:
+            self.model.choose_before_project(model)
+        else:
+            self.autosave.call(lambda: self.project.models.activate(model))
 
-    def _annotate(self, image: Image, stack: SourceStack) -> LayerSession:
-        session = LayerSession(self.viewer, image, stack)
-        session.changed.connect(self.view_changed)
-        session.edited.connect(self._save_now)
-        image.events.data.connect(self._data_replaced)
-        session.labels.events.data.connect(self._data_replaced)
-        self.sessions.append(session)
-        self.autosave.watch(session.editor)
-        self._timer.start(_TICK_MS)
-        warn_of([source.damage for source in stack.sources if source.damage])
-        return session
-
-    def _bring_forward(self, session: LayerSession) -> None:
-        self.sessions.sort(key=lambda each: each is session)
-        session.show_layers()
-        self.view_changed.emit()
-
-    def _detach(self, session: LayerSession) -> None:
-        self._remember_position()
-        self.sessions.remove(session)
-        session.close()
-        self.autosave.release(session.editor)
-        for layer in session.layers:
-            # Labels that were given other data are the user's own now.
-            is_ours = layer is not session.labels or layer.data is session.masks
-            if is_ours and layer in self.viewer.layers:
-                self.viewer.layers.remove(layer)
-        if not (self.sessions or self.autosave.problem):
-            self._timer.stop()
-        self.view_changed.emit()
-
-    def _remove_browsed(self) -> None:
-        if self._browsed is not None and self._browsed in self.viewer.layers:
-            self.viewer.layers.remove(self._browsed)
-        self._browsed = None
-
-    def _layer_removed(self, event: Any) -> None:
-        self._drop(event.value)
-        self.layers_changed.emit()
-
-    def _data_replaced(self, event: Any) -> None:
-        self._drop(event.source)
-
-    def _drop(self, layer: object) -> None:
-        for session in list(self.sessions):
-            if layer is session.image or layer is session.labels:
-                self._detach(session)
-
-    def _layer_selected(self, event: Any) -> None:
-        self.sessions.sort(key=lambda each: event.value in (each.image, *each.layers))
-        self.view_changed.emit()
-        self.layers_changed.emit()
-
-    def _show_caption(self) -> None:
-        """On the canvas, so that a frame's state is in sight whichever panel is."""
-        overlay, caption = self.viewer.canvas.overlays.text, self.current and self.current.caption()
-        if caption or self._has_caption:
-            overlay.update({"text": caption or "", "visible": bool(caption)})
-        self._has_caption = bool(caption)
-
-    def _save_now(self) -> None:
-        self.autosave.save()
-        self._follow_store()
-
-    def _follow_store(self) -> None:
-        with suppress(ProjectError):  # Saving reports it, and the next tick reads again.
-            for session in self.sessions:
-                session.follow_store()
-
-    def _tick(self) -> None:
-        self.autosave.tick()
-        self._follow_store()
-        if self.current and not self.autosave.problem:
-            self._remember_position()
-
-    def _remember_position(self) -> None:
-        if self.current and (key := self.current.stack.key(self.current.index)) != self._position:
-            self._position = key
-            with suppress(ProjectError):  # A project that is only being looked at may be read-only.
-                self.project.remember_position(key)
-
-    def start(self, name: str, job: Job[Any]) -> Task:
-        """Run a job that belongs to the project. It sees every edit made so far."""
-        self.autosave.save()
-        self.tasks[name] = task = Task(job)
-        task.ended.connect(self._follow_store)
-        task.ended.connect(self.project_changed)
-        return task
+    def _replay(self, step: Callable[[Editor], Undone]) -> None:
+        """Undo or redo. A change that is not on screen would go unnoticed, so show its frame."""
+        for session in self.layers.sessions:
+            session.canvas.end_stroke()
+        try:
+            frames, left_alone = self.autosave.call(lambda: step(self.editor))
+            if left_alone:
+                show_info(f"{count(left_alone, 'frame')} kept newer work from another program.")
+            if frames and not (self.current and self.current.shows_any(frames)):
+                self.show(frames[0])
+        except BPTransError as error:
+            show_error(str(error))
 
     def close(self) -> None:
         """Stop the jobs and save, before napari quits."""
-        self._timer.stop()
-        for task in self.tasks.values():
-            task.cancel()
+        self.jobs.cancel_all()
         self.autosave.save_or_ask()
-        self._remember_position()
-        for task in self.tasks.values():
-            task.wait(10)
-
-
-def warn_of(problems: list[str]) -> None:
-    if problems:
-        show_warning(problems[0] + f" ({len(problems) - 1:,} more like it.)" * (len(problems) > 1))
+        if self.folder is not None:
+            with suppress(BPTransError):
+                self.autosave.call(self.layers.save_position)

@@ -6,8 +6,9 @@ from contextlib import contextmanager
 
 import numpy as np
 from magicgui.widgets import Container, Widget
+from napari.utils.notifications import show_warning
 from qtpy.QtCore import Qt
-from qtpy.QtGui import QImage
+from qtpy.QtGui import QIcon, QImage, QPixmap
 from qtpy.QtWidgets import (
     QComboBox,
     QHBoxLayout,
@@ -26,6 +27,13 @@ from napari_bptrans.errors import BPTransError
 def plain_tip(text: str) -> str:
     """Tooltips guess at markup, and a file may be called ``<b>.jpg``."""
     return f"<qt>{html.escape(text)}</qt>"
+
+
+def warn_of(problems: list[str]) -> None:
+    if len(problems) > 1:
+        show_warning(f"{problems[0]} ({len(problems) - 1:,} more like it.)")
+    elif problems:
+        show_warning(problems[0])
 
 
 class Note(QLabel):
@@ -129,3 +137,10 @@ def picture(pixels: np.ndarray) -> QImage:
     layout = QImage.Format.Format_RGB888 if channels == 3 else QImage.Format.Format_RGBA8888
     content = pixels.tobytes()
     return QImage(content, width, height, channels * width, layout).copy()
+
+
+def icon(pixels: np.ndarray) -> QIcon:
+    pixmap = QPixmap.fromImage(picture(pixels))
+    made = QIcon(pixmap)
+    made.addPixmap(pixmap, QIcon.Mode.Selected)  # Or Qt would tint it.
+    return made

@@ -7,7 +7,7 @@ import logging
 import threading
 import time
 from collections import deque
-from typing import Any, TypeVar
+from typing import Any
 
 from qtpy.QtCore import QEventLoop, QObject, Qt, QTimer, Signal
 from qtpy.QtWidgets import QApplication, QLabel, QProgressDialog
@@ -15,7 +15,9 @@ from qtpy.QtWidgets import QApplication, QLabel, QProgressDialog
 from napari_bptrans.errors import BPTransError
 from napari_bptrans.progress import Job, Progress, ProgressFormatter, finish
 
-T = TypeVar("T")
+_POLL_MS = 50
+_PROGRESS_SECONDS = 0.33  # Each repaint takes the interpreter from the job.
+_DIALOG_SECONDS = 0.5  # A job that ends sooner needs no dialog.
 
 
 class CancelledError(BPTransError):
@@ -33,12 +35,13 @@ class Task(QObject):
         self.result: Any = None
         self.error: BPTransError | None = None
         self._records: deque[Progress] = deque(maxlen=1000)
+        self.stage = "Working"
         self._due = 0.0
         self._cancelled = threading.Event()
         self._thread = threading.Thread(target=self._run, args=[job], daemon=True)
         self._timer = QTimer(self)
         self._timer.timeout.connect(self._poll)
-        self._timer.start(50)
+        self._timer.start(_POLL_MS)
         self._thread.start()
 
     @property
@@ -55,6 +58,7 @@ class Task(QObject):
     def _run(self, job: Job[Any]) -> None:
         def note(progress: Progress) -> None:
             self._records.append(progress)
+            self.stage = progress.stage
             if self._cancelled.is_set():
                 raise CancelledError("Cancelled.")
 
@@ -72,23 +76,28 @@ class Task(QObject):
     def _poll(self) -> None:
         has_ended = not self._thread.is_alive()
         if self._records and (has_ended or time.monotonic() > self._due):
-            self._due = time.monotonic() + 0.33  # Each repaint takes the interpreter from the job.
+            self._due = time.monotonic() + _PROGRESS_SECONDS
             self.progressed.emit([self._records.popleft() for _ in range(len(self._records))])
         if has_ended and self.is_running:
             self._timer.stop()
             self.ended.emit()
 
 
-def wait_for(job: Job[T]) -> T:
+def wait_for[T](job: Job[T]) -> T:
     """A job's result, for callers that cannot go on without it. The window stays alive, and a
     job that takes a while gets a dialog with Cancel."""
     if QApplication.instance() is None:
         return finish(job)
     task = Task(job)
-    task.wait(0.2)
+    task.wait(_POLL_MS / 1000)
+    deadline = time.monotonic() + _DIALOG_SECONDS
+    while task.is_running and time.monotonic() < deadline:
+        # Keys and clicks wait their turn, so that they act on what this job leaves.
+        QApplication.processEvents(QEventLoop.ProcessEventsFlag.ExcludeUserInputEvents)
+        task.wait(0.01)
     if task.is_running:
         dialog = QProgressDialog("", "Cancel", 0, 0, QApplication.activeWindow())
-        dialog.setLabel(label := QLabel("Working"))
+        dialog.setLabel(label := QLabel(task.stage))
         label.setTextFormat(Qt.TextFormat.PlainText)
         dialog.setWindowTitle("BP-Trans")
         dialog.setWindowModality(Qt.WindowModality.ApplicationModal)
