@@ -61,9 +61,10 @@ def fetch_encoder(source: str) -> Job[Path]:
 
 
 def _download(wanted: HubFile) -> Job[Path]:
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
 
+    # Its environment variable is read only at import, which timm may have done already.
+    constants.HF_HUB_DISABLE_TELEMETRY = True
     try:
         if isinstance(cached := try_to_load_from_cache(wanted.repository, FILE_NAME), str):
             return Path(cached)
