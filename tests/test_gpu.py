@@ -10,8 +10,8 @@ from napari_bptrans.model.config import ModelConfig
 from napari_bptrans.model.network import BPTrans
 from napari_bptrans.sources.synthetic import synthetic_frame
 from napari_bptrans.training.data.batches import Batches
+from napari_bptrans.training.data.examples import InMemoryExample
 from napari_bptrans.training.distributed import World
-from napari_bptrans.training.finetune.reviewed_frames import InMemoryExample
 from napari_bptrans.training.loop import Trainer
 from napari_bptrans.training.settings import Augmentation, TrainSettings
 

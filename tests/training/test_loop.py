@@ -1,4 +1,5 @@
 import math
+import threading
 
 import numpy as np
 import pytest
@@ -18,9 +19,9 @@ from napari_bptrans.sources.dataset import find_pairs
 from napari_bptrans.training.data.augment import colour_statistics, exchange_colour
 from napari_bptrans.training.data.batches import Batch, Batches
 from napari_bptrans.training.data.erasing import erase_polyps
+from napari_bptrans.training.data.examples import InMemoryExample
 from napari_bptrans.training.distributed import World
-from napari_bptrans.training.finetune.reviewed_frames import InMemoryExample
-from napari_bptrans.training.loop import Trainer, rate_factor
+from napari_bptrans.training.loop import Trainer, load_batches, rate_factor
 from napari_bptrans.training.losses import boundary_weights, structure_loss, total_loss
 from napari_bptrans.training.settings import Augmentation, TrainSettings
 
@@ -123,7 +124,7 @@ def test_an_erased_frame_has_no_mask_and_a_polyp_that_fills_the_view_is_kept():
 
 
 def test_the_peak_loss_minds_a_false_alarm_of_one_cell():
-    empty = Batch(*torch.zeros(3, 1, 1, 64, 64))
+    empty = Batch(*torch.zeros(3, 1, 1, 64, 64), torch.tensor([False]))
     silent = torch.full((1, 1, 16, 16), -9.0)
     speck = silent.clone()
     speck[..., 5, 5] = 3
@@ -143,7 +144,7 @@ def test_multi_scale_uses_each_batch_at_every_size():
     assert batches[0].masks.amax((1, 2, 3)).tolist() == batches[2].masks.amax((1, 2, 3)).tolist()
 
 
-def test_a_team_shares_out_the_frames():
+def test_processes_share_out_the_frames():
     settings = TrainSettings(epochs=2, batch_size=2, sizes=(64,))
     alone, second = (
         batches_of(EXAMPLES, settings),
@@ -184,3 +185,36 @@ def test_a_loss_that_is_not_finite_stops_the_run():
     network.cfm_out.bias.data.fill_(math.nan)
     with pytest.raises(BPTransError, match="not finite"):
         next(Trainer(network, settings, CPU).losses(batches_of(EXAMPLES, settings)))
+
+
+def test_frames_in_memory_reach_a_gpu_through_threads_unchanged(monkeypatch):
+    threads = set()
+
+    class Watched(InMemoryExample):
+        def read(self):
+            threads.add(threading.current_thread())
+            return super().read()
+
+    monkeypatch.setattr("napari_bptrans.training.loop.usable_cores", lambda: 4)
+    settings = TrainSettings(epochs=6, batch_size=3, sizes=(64,))
+    watched = batches_of([Watched(x.image, x.mask) for x in EXAMPLES], settings)
+    loaded, plain = list(load_batches(watched, 2, World("cuda:0"))), batches_of(EXAMPLES, settings)
+    assert 1 <= len(threads - {threading.current_thread()}) <= 3
+    for step, batch in zip(range(2, len(plain)), loaded, strict=True):
+        assert torch.equal(batch.pixels, plain[step].pixels)
+
+
+def test_a_slow_first_batch_takes_nothing_from_the_time_budget(monkeypatch):
+    now = [0.0]
+
+    def slow_start(*arguments):
+        now[0] = 100
+        yield from load_batches(*arguments)
+
+    monkeypatch.setattr("napari_bptrans.training.loop.time.monotonic", lambda: now[0])
+    monkeypatch.setattr("napari_bptrans.training.loop.load_batches", slow_start)
+    settings = TrainSettings(epochs=4, batch_size=2, sizes=(64,))
+    trainer = Trainer(BPTrans(TINY), settings, CPU)
+    for _ in trainer.losses(batches_of(EXAMPLES, settings), seconds=10):
+        now[0] += 4
+    assert trainer.step == 3

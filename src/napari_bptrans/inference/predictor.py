@@ -1,20 +1,16 @@
 """Frames in, polyps out."""
 
 import itertools
-from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Self
 
 import numpy as np
 
 from napari_bptrans.errors import ModelError
-from napari_bptrans.inference.checks import (
-    Clip,
-    check_anchors,
-)
+from napari_bptrans.inference.checks import Clip, check_anchors
 from napari_bptrans.inference.devices import block_triton_import, resolve_device
+from napari_bptrans.inference.prefetch import prefetch
 from napari_bptrans.inference.propagation import propagate
 from napari_bptrans.inference.refiner import Refiner
 from napari_bptrans.inference.result import Detection, Result, make_result
@@ -59,14 +55,9 @@ class Predictor:
         """A result for each image, in order. Only a few images are held at a time."""
         # A copy, since a camera or a decoder may write its next frame into the same array.
         frames = (np.array(as_rgb(image)) for image in images)
-        running: deque[Future[list[Detection]]] = deque()
-        with ThreadPoolExecutor(self.runtime.workers) as pool:
-            while batch := list(itertools.islice(frames, self.runtime.batch_size)):
-                running.append(pool.submit(self._segment_batch, batch))
-                if len(running) > self.runtime.workers:
-                    yield from running.popleft().result()
-            while running:
-                yield from running.popleft().result()
+        batches = itertools.batched(frames, self.runtime.batch_size)
+        for results in prefetch(self._segment_batch, batches, self.runtime.workers):
+            yield from results
 
     def load_refiner_job(self) -> Job[Refiner]:
         """Load what clicks, boxes and propagation need, which they otherwise do on first use."""
@@ -84,7 +75,7 @@ class Predictor:
         refiner = finish(self.load_refiner_job())
         return propagate(Tracker(refiner, self.segment), frames, masks, within)
 
-    def _segment_batch(self, frames: list[np.ndarray]) -> list[Detection]:
+    def _segment_batch(self, frames: Sequence[np.ndarray]) -> list[Detection]:
         views = [view_of(frame, crop=self._config.crop_to_view) for frame in frames]
         logits, presence = self.runtime.infer(frames, views)
         if not np.isfinite(logits).all():

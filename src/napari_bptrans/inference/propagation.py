@@ -63,4 +63,4 @@ def _blend(first: TrackedFrame, second: TrackedFrame, share: float) -> TrackedFr
 def _overlap(first: LogitMap, second: LogitMap) -> float:
     part = first.view.joined(second.view)
     a, b = (logit_map.over(part).logits > 0 for logit_map in (first, second))
-    return float((a & b).sum() / max((a | b).sum(), 1))
+    return int((a & b).sum()) / max(int((a | b).sum()), 1)

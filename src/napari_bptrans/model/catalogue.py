@@ -8,6 +8,7 @@ from typing import Any
 
 from safetensors import SafetensorError, safe_open
 
+from napari_bptrans import paths
 from napari_bptrans.errors import ModelError, SettingsError
 from napari_bptrans.model.config import ModelConfig
 from napari_bptrans.model.hub import ENCODERS, fetch_encoder
@@ -64,7 +65,7 @@ def find_refiner() -> Job[ModelFile]:
 
 def _find(model: str | Path) -> Job[ModelFile]:
     path = _WEIGHTS / f"{model}.safetensors" if model in BUNDLED else Path(model).expanduser()
-    if model == "paper" and not path.is_file():
+    if model == "paper" and not paths.is_file(path):
         raise ModelError(
             "The model 'paper' comes untrained. Run 'bptrans train recipes/paper.toml' and give "
             "the path of its checkpoint, or give the path of a Polyp-PVT checkpoint."

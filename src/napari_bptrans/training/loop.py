@@ -1,9 +1,8 @@
 """The one training loop."""
 
 import math
-import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -14,6 +13,8 @@ from torch.utils.data import DataLoader
 
 from napari_bptrans.atomic import staged
 from napari_bptrans.errors import BPTransError, DeviceError, SettingsError, TrainingError
+from napari_bptrans.inference.onnx_runtime import usable_cores
+from napari_bptrans.inference.prefetch import prefetch
 from napari_bptrans.model.checkpoint import own_weights
 from napari_bptrans.model.network import BPTrans, normalise
 from napari_bptrans.training.data.batches import Batch, Batches
@@ -22,12 +23,25 @@ from napari_bptrans.training.losses import total_loss
 from napari_bptrans.training.precision import half_type, mixed_precision
 from napari_bptrans.training.settings import TrainSettings
 
+_MAX_WORKERS = 12
+
 
 def rate_factor(step: int, share_done: float, settings: TrainSettings) -> float:
     """The share of the full learning rate. It is set anew at each step, never compounded."""
     rising = (step + 1) / (settings.warmup_steps + 1)
     falling = (1 - share_done) / settings.decay if settings.decay else 1.0
     return min(rising, falling, 1.0)
+
+
+def load_batches(batches: Batches, first: int, world: World) -> Iterable[Batch | BPTransError]:
+    """The batches from step ``first`` on, made ahead on the cores that a GPU leaves free."""
+    steps = range(first, len(batches))
+    workers = min(usable_cores() // world.size - 1, _MAX_WORKERS)
+    if workers < 1 or not world.device.startswith("cuda"):
+        return map(batches.__getitem__, steps)
+    if batches.is_in_memory:  # A process would import torch anew, and copy every frame.
+        return prefetch(batches.__getitem__, steps, workers)
+    return DataLoader(batches, batch_size=None, sampler=steps, num_workers=workers, pin_memory=True)
 
 
 class Trainer:
@@ -84,23 +98,14 @@ class Trainer:
 
         If time runs short, the schedule speeds up so that it still ends within ``seconds``.
         """
-        # On a CPU, workers would only take cores from the network.
-        on_gpu = self._device.type == "cuda"
-        spare_cores = (os.cpu_count() or 1) // self._world.size - 1
-        loader = DataLoader(
-            batches,
-            batch_size=None,
-            sampler=range(self.step, len(batches)),
-            num_workers=min(max(spare_cores, 0), 12) if on_gpu else 0,
-            pin_memory=on_gpu,
-        )
-        started = time.monotonic()
-        for batch in loader:
+        started = None  # Not before the first batch, since starting a loader can take seconds.
+        for batch in load_batches(batches, self.step, self._world):
             if isinstance(batch, BPTransError):
                 raise batch
-            spent = (
-                self._world.broadcast((time.monotonic() - started) / seconds) if self.step else 0
-            )
+            if started is None:
+                started, spent = time.monotonic(), 0.0
+            else:
+                spent = self._world.broadcast((time.monotonic() - started) / seconds)
             self.share_done = max(self.step / len(batches), spent)
             if self.share_done >= 1:
                 return
@@ -170,6 +175,8 @@ class Trainer:
     def restore(self, path: Path, run: str) -> None:
         try:
             state = torch.load(path, map_location="cpu", weights_only=True)
+        except PermissionError as error:
+            raise TrainingError(f"Cannot read {path}. Check its permissions.") from error
         except Exception as error:  # A damaged pickle fails in many ways.
             raise TrainingError(f"{path} is damaged. Delete it to start again.") from error
         if state["run"] != run:

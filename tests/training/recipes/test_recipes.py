@@ -165,4 +165,5 @@ def test_each_bundled_model_records_its_committed_recipe(name):
         if isinstance(defaults, dict):
             recorded[table] = defaults | recorded[table]
         recorded.setdefault(table, defaults)
+    recorded["data"] = [asdict(DataPart(path="")) | part for part in recorded["data"]]
     assert recorded == committed

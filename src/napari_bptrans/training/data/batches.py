@@ -26,6 +26,7 @@ from napari_bptrans.training.data.augment import (
     happens,
 )
 from napari_bptrans.training.data.erasing import erase_polyps
+from napari_bptrans.training.data.examples import InMemoryExample
 from napari_bptrans.training.data.pasting import paste_polyp
 from napari_bptrans.training.data.simulated_prompts import draw_situation, simulate
 from napari_bptrans.training.distributed import World
@@ -59,6 +60,7 @@ class Batches(Dataset[Batch | BPTransError]):
         augmentation: Augmentation,
         world: World,
     ) -> None:
+        self.is_in_memory = all(isinstance(example, InMemoryExample) for example in examples)
         self._world = world
         self._examples = examples
         self._shares = np.cumsum(weights) / np.sum(weights)
@@ -106,11 +108,13 @@ class Batches(Dataset[Batch | BPTransError]):
         """Evenly spaced draws, shuffled: with equal weights, each example once an epoch."""
         count = len(self._examples)
         epoch, position = divmod(draw, count)
-        if self._epoch[0] != epoch:
+        cached, order = self._epoch  # Read once: another thread may be in the next epoch.
+        if cached != epoch:
             random = self._random(_ORDER, epoch)
             chosen = np.searchsorted(self._shares, (np.arange(count) + random.random()) / count)
-            self._epoch = epoch, random.permutation(chosen.clip(max=count - 1))
-        return int(self._epoch[1][position])
+            order = random.permutation(chosen.clip(max=count - 1))
+            self._epoch = epoch, order
+        return int(order[position])
 
     def _read(self, index: int) -> tuple[np.ndarray, np.ndarray, Box]:
         frame, mask = self._examples[index].read()

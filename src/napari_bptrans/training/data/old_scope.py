@@ -12,13 +12,12 @@ def imitate_old_scope(image: Image.Image, random: np.random.Generator) -> Image.
     soft = image.resize((side, side), Image.Resampling.BILINEAR)
     soft = ImageEnhance.Color(soft).enhance(random.uniform(0.5, 1.15))
     pixels = _relight(np.asarray(soft, np.float32), random)
-    if (
-        random.random() < 0.4
-    ):  # The two fields of an interlaced frame were taken at different times.
+    if random.random() < 0.4:  # The two fields of an interlaced frame are taken one after another.
         pixels[::2] = np.roll(pixels[::2], random.choice([-2, -1, 1, 2]), axis=1)
-    if random.random() < 0.3:  # So were the colours, under a rotating filter wheel.
+    if random.random() < 0.3:  # So are the colours, under a rotating filter wheel.
         for channel in (0, 2):
-            pixels[..., channel] = np.roll(pixels[..., channel], random.integers(-1, 2, 2), (0, 1))
+            shift = random.integers(-1, 2, 2).tolist()
+            pixels[..., channel] = np.roll(pixels[..., channel], shift, (0, 1))
     pixels += random.standard_normal(pixels.shape, np.float32) * random.uniform(0, 4)
     file = io.BytesIO()
     recorded = Image.fromarray(pixels.round().clip(0, 255).astype(np.uint8))

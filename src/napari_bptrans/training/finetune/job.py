@@ -20,6 +20,7 @@ from napari_bptrans.project.model_table import Version
 from napari_bptrans.project.store import ProjectStore
 from napari_bptrans.sources.dataset import Example, find_pairs
 from napari_bptrans.training.data.batches import Batches
+from napari_bptrans.training.data.examples import InMemoryExample
 from napari_bptrans.training.distributed import World, join_world
 from napari_bptrans.training.finetune import reviewed_frames
 from napari_bptrans.training.finetune.holdout import hold_out, scenes
@@ -152,7 +153,7 @@ def _train_settings(parent: ModelFile, settings: FineTuneSettings) -> TrainSetti
     )
 
 
-def _weights(train_frames: Sequence[reviewed_frames.InMemoryExample]) -> list[float]:
+def _weights(train_frames: Sequence[InMemoryExample]) -> list[float]:
     """How often each frame is drawn."""
     is_empty = np.array([not lesson.mask.any() for lesson in train_frames])
     found = float(is_empty.mean())
@@ -162,7 +163,7 @@ def _weights(train_frames: Sequence[reviewed_frames.InMemoryExample]) -> list[fl
 
 def _learn(
     network: BPTrans,
-    train_frames: Sequence[reviewed_frames.InMemoryExample],
+    train_frames: Sequence[InMemoryExample],
     held: Sequence[Example],
     train: TrainSettings,
     seconds: float,

@@ -13,7 +13,7 @@ from napari_bptrans.masks.view import view_of
 from napari_bptrans.model.network import BPTrans, normalise
 from napari_bptrans.training.data.augment import crop_resize_pair
 from napari_bptrans.training.data.erasing import erase_polyps
-from napari_bptrans.training.finetune.reviewed_frames import InMemoryExample
+from napari_bptrans.training.data.examples import InMemoryExample
 
 _PROBES = 32
 

@@ -15,20 +15,10 @@ from napari_bptrans.masks.view import field_of_view
 from napari_bptrans.progress import Job, Progress
 from napari_bptrans.project.records import BY_HAND, CONFIRMED, IMPORTED, FrameId, SourceRecord
 from napari_bptrans.project.store import ProjectStore
+from napari_bptrans.training.data.examples import InMemoryExample
 
 MAX_FRAMES = 600  # More than a few minutes can use; it also bounds the memory.
 _SIDE = 640
-
-
-@dataclass(frozen=True, eq=False)
-class InMemoryExample:
-    """An example that is held in memory."""
-
-    image: np.ndarray
-    mask: np.ndarray
-
-    def read(self) -> tuple[np.ndarray, np.ndarray]:
-        return self.image, self.mask
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,6 +10,7 @@ from statistics import fmean
 
 import torch
 
+from napari_bptrans import paths
 from napari_bptrans.errors import SettingsError
 from napari_bptrans.masks.metrics import Scores, summarise
 from napari_bptrans.model.catalogue import (
@@ -127,7 +128,7 @@ def _train(recipe: Recipe, split: Split, checkpoint: Path, world: World) -> Job[
             trainer.save(state, run)
         return time.monotonic()
 
-    if world.broadcast(state.exists()):
+    if world.broadcast(paths.exists(state)):
         trainer.restore(state, run)
     batches = Batches(
         split.training, split.weights, recipe.model, recipe.train, recipe.augment, world
