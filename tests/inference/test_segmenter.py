@@ -150,10 +150,10 @@ def test_after_running_out_of_memory_the_batch_shrinks(monkeypatch):
     plain.runtime.batch_size = 4
     stack = torch.stack
 
-    def cramped(crop_resize_pair):
-        if len(crop_resize_pair) > 2:
+    def cramped(tensors):
+        if len(tensors) > 2:
             raise torch.OutOfMemoryError
-        return stack(crop_resize_pair)
+        return stack(tensors)
 
     monkeypatch.setattr(torch, "stack", cramped)
     frames = [synthetic(index)[0] for index in (20, 52, 24, 54, 30)]

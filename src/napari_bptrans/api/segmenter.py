@@ -8,12 +8,7 @@ from typing import Self
 import numpy as np
 
 from napari_bptrans.errors import PromptError
-from napari_bptrans.inference.checks import (
-    Clip,
-    checked_box,
-    checked_clicks,
-    checked_labels,
-)
+from napari_bptrans.inference.checks import Clip, checked_box, checked_clicks, checked_labels
 from napari_bptrans.inference.predictor import Predictor
 from napari_bptrans.inference.result import Result
 from napari_bptrans.inference.settings import SegmenterSettings
@@ -55,9 +50,10 @@ class Segmenter(Predictor):
             Apply SANet's probability correction to ``Result.probabilities``. It cannot change
             a mask, and is kept out of the confidence.
         """
-        return finish(
-            cls.load_job(SegmenterSettings(str(model), device, sensitivity, pcs)), _announce
+        settings = SegmenterSettings(
+            model=str(model), device=device, sensitivity=sensitivity, pcs=pcs
         )
+        return finish(cls.load_job(settings), _announce)
 
     def refine(
         self,
@@ -79,14 +75,11 @@ class Segmenter(Predictor):
         """
         frame = as_rgb(image)
         shape = frame.shape[0], frame.shape[1]
-        prompts = (
-            checked_labels(labels, shape),
-            checked_clicks(clicks, shape),
-            checked_box(box, shape),
-        )
-        if not prompts[1] and prompts[2] is None:
+        mask = checked_labels(labels, shape)
+        points, region = checked_clicks(clicks, shape), checked_box(box, shape)
+        if not points and region is None:
             raise PromptError("There is nothing to refine with. Give a click or a box.")
-        refined = finish(self.load_refiner_job(), _announce).refine(frame, *prompts)
+        refined = finish(self.load_refiner_job(), _announce).refine(frame, mask, points, region)
         return Result(refined, float(refined.any()))
 
     def propagate(

@@ -53,7 +53,8 @@ def evaluate(
     if project:
         with ProjectStore(project) as store:
             model = store.models.resolve(model)
-    segmenter = run(Segmenter.load_job(SegmenterSettings(model or "fast", device, sensitivity)))
+    settings = SegmenterSettings(model=model or "fast", device=device, sensitivity=sensitivity)
+    segmenter = run(Segmenter.load_job(settings))
     scores = asdict(summarise(run(evaluation.evaluate(segmenter, pairs))))
     rows = table([[name, scores[key]] for key, name in _SCORE_NAMES.items()])
     record = {"model": segmenter.origin, "device": segmenter.device} | scores
@@ -73,7 +74,7 @@ def train(
     from napari_bptrans.training.recipes.runs import train_recipe
 
     trained = run(train_recipe(recipe, out, data=data, device=device))
-    if not trained:  # Under torchrun, only the leader has a result.
+    if not trained:  # Under torchrun, only the main process has a result.
         return
     scored = [(t.checkpoint, name, s) for t in trained for name, s in t.validation.items()]
     lines = [f"Wrote {model.checkpoint}" for model in trained]
@@ -85,7 +86,7 @@ def train(
         lines.append(
             table([["model", "held out", "frames", "Dice", "polyp Dice", "false alarms"], *rows])
         )
-    if trained[1:]:
+    if len(trained) > 1:
         dice = [
             fmean(
                 [s.dice or 0 for s in t.validation.values()],
@@ -113,7 +114,14 @@ def finetune(
     from napari_bptrans.project.store import ProjectStore
     from napari_bptrans.training.finetune.job import fine_tune
 
-    settings = FineTuneSettings(model, device, minutes, validate, learning_rate, seed)
+    settings = FineTuneSettings(
+        model=model,
+        device=device,
+        minutes=minutes,
+        validate=validate,
+        learning_rate=learning_rate,
+        seed=seed,
+    )
     with ProjectStore(project) as store:
         if (result := run(fine_tune(store, settings))) is None:
             return

@@ -72,7 +72,7 @@ def checked_box(corners: Sequence[float] | None, shape: tuple[int, int]) -> Box 
     return box
 
 
-def check_anchors(frames: Clip, masks: Mapping[int, np.ndarray]) -> None:
+def check_reference_frames(frames: Clip, masks: Mapping[int, np.ndarray]) -> None:
     for index in masks:
         if not (isinstance(index, int | np.integer) and 0 <= index < len(frames)):
             raise PromptError(

@@ -18,7 +18,7 @@ def resolve_device(name: str) -> str:
     import torch
 
     present = [f"cuda:{number}" for number in range(torch.cuda.device_count())]
-    present += ["mps"] * torch.backends.mps.is_available() + ["cpu"]
+    present += ["mps", "cpu"] if torch.backends.mps.is_available() else ["cpu"]
     wanted = {"auto": present[0], "cuda": "cuda:0"}.get(name, name)
     if wanted not in present:
         raise DeviceError(

@@ -47,9 +47,8 @@ def export_without_weights(model: ModelFile) -> onnx.ModelProto:
     # As inputs, weights are not folded into other constants.
     for tensor in weights:
         exported.graph.initializer.remove(tensor)
-        exported.graph.input.append(
-            make_tensor_value_info(tensor.name, tensor.data_type, tensor.dims)
-        )
+        as_input = make_tensor_value_info(tensor.name, tensor.data_type, tensor.dims)
+        exported.graph.input.append(as_input)
     exported = optimize(exported)
     graph = exported.graph
     del graph.input[1:]

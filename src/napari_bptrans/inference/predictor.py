@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from napari_bptrans.errors import ModelError
-from napari_bptrans.inference.checks import Clip, check_anchors
+from napari_bptrans.inference.checks import Clip, check_reference_frames
 from napari_bptrans.inference.devices import block_triton_import, resolve_device
 from napari_bptrans.inference.prefetch import prefetch
 from napari_bptrans.inference.propagation import propagate
@@ -71,7 +71,7 @@ class Predictor:
         self, frames: Clip, masks: Mapping[int, np.ndarray], within: range
     ) -> Iterator[tuple[int, Result | None]]:
         """Masks carried through a range, with None for each frame whose result must wait."""
-        check_anchors(frames, masks)
+        check_reference_frames(frames, masks)
         refiner = finish(self.load_refiner_job())
         return propagate(Tracker(refiner, self.segment), frames, masks, within)
 

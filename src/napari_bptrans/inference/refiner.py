@@ -15,7 +15,10 @@ from napari_bptrans.masks.prompts import Click, context_box, prompt_planes
 from napari_bptrans.masks.view import crop_resize, field_of_view
 
 _NEAR = 0.6  # A click this far from a polyp, in units of its size, may still mean it.
-_NUDGE = 0.07  # The reach, as a share of the zoomed part, of a click that the network ignored.
+_CLICK_REACH = 0.07  # The reach, as a share of the region, of a click that the network ignored.
+_FITS_BOX = 0.8  # The model's outline has a say in a box if its own box covers this much of it.
+_LEAST_FILL = 0.3  # Of a box. It says that a polyp is there, even where the network sees none.
+_FRAGMENT = 0.1  # Of the largest part in a box; smaller ones are noise.
 
 
 class Refiner:
@@ -28,23 +31,23 @@ class Refiner:
         self._size = size
         self._detect = detect
 
-    def look(
+    def predict(
         self,
         frame: np.ndarray,
-        part: Box,
+        region: Box,
         mask: np.ndarray,
         clicks: Sequence[Click] = (),
         box: Box | None = None,
     ) -> tuple[LogitMap, float]:
-        """One pass of the network: logits over ``part``, and the logit that a polyp is there.
+        """One pass of the network: logits over ``region``, and the logit that a polyp is there.
 
-        ``mask`` is binary, and covers ``part`` at any resolution.
+        ``mask`` is binary, and covers ``region`` at any resolution.
         """
         square = crop_resize(mask * np.uint8(255), Box(0, 0, *mask.shape), self._size)
-        planes = prompt_planes(square, clicks, box, part)
-        pixels = np.dstack([crop_resize(frame, part, self._size), planes])
+        planes = prompt_planes(square, clicks, box, region)
+        pixels = np.dstack([crop_resize(frame, region, self._size), planes])
         (logits,), (presence,) = self._runtime.infer([pixels], [Box(0, 0, *square.shape)])
-        return LogitMap(logits, part), float(presence)
+        return LogitMap(logits, region), float(presence)
 
     def refine(
         self, frame: np.ndarray, labels: np.ndarray, clicks: Sequence[Click], box: Box | None
@@ -58,27 +61,26 @@ class Refiner:
                 self._follow_click(frame, labels, clicks[:number])
         for click in clicks:
             if _is_wrong(labels, click):
-                label = (_nearest_polyp(labels, click)[0] or free_label(labels)) * click.is_polyp
-                labels[click.y, click.x] = label
+                label = _nearest_polyp(labels, click)[0] or free_label(labels)
+                labels[click.y, click.x] = label if click.is_polyp else 0
         return labels
 
     def _fill_box(self, frame: np.ndarray, labels: np.ndarray, box: Box) -> None:
         label, polyp = _boxed_polyp(labels, box)
-        part = context_box(box, polyp.shape)
-        cells = self.look(frame, part, np.zeros((2, 2), bool), box=box)[0].at(grid(box))
+        region = context_box(box, polyp.shape)
+        cells = self.predict(frame, region, np.zeros((2, 2), bool), box=box)[0].at(grid(box))
         seen = self._detect(frame).at(grid(box))
-        if (reach := bounding_box(seen > 0)) and np.prod(reach.shape) > 0.8 * seen.size:
-            cells = (cells + seen) / 2  # The model's outline fits the box, so it has a say.
+        if (reach := bounding_box(seen > 0)) and np.prod(reach.shape) > _FITS_BOX * seen.size:
+            cells = (cells + seen) / 2
         logits = LogitMap(cells, box).enlarged(box)
-        # A box says that there is a polyp, even where the network sees none.
-        inside = logits >= min(0, np.quantile(logits[::3, ::3], 0.7))
+        inside = logits >= min(0, np.quantile(logits[::3, ::3], 1 - _LEAST_FILL))
         labels[polyp] = 0
         inside &= labels[box.slices] == 0
         if not inside.any():
             raise PromptError("That box lies inside another polyp. Draw it around one polyp.")
         parts = measure.label(inside)
         areas = np.bincount(parts[inside])
-        labels[box.slices][(areas > areas.max() / 10)[parts]] = label or free_label(labels)
+        labels[box.slices][(areas > _FRAGMENT * areas.max())[parts]] = label or free_label(labels)
 
     def _follow_click(self, frame: np.ndarray, labels: np.ndarray, clicks: Sequence[Click]) -> None:
         label, polyp = _nearest_polyp(labels, clicks[-1])
@@ -95,9 +97,9 @@ class Refiner:
     ) -> bool:
         """Change the stretch of a polyp that the click is about; False if it means another."""
         click = clicks[-1]
-        part, new = self._outline(frame, polyp, _concerning(clicks, labels, polyp))
-        old, canvas = polyp[part.slices], labels[part.slices]
-        spot = click.y - part.top, click.x - part.left
+        region, new = self._outline(frame, polyp, _clicks_for(clicks, labels, polyp))
+        old, canvas = polyp[region.slices], labels[region.slices]
+        spot = click.y - region.top, click.x - region.left
         new &= old | (canvas == 0)
         if click.is_polyp and not (part_at(new, spot) & old).any():
             return False
@@ -114,11 +116,11 @@ class Refiner:
         guess = part_at(self._detect(frame).mask(shape), click[:2])
         if not guess.any():
             view = field_of_view(frame)
-            view = view if view.holds(click.y, click.x) else Box(0, 0, *shape)
-            logit_map, _ = self.look(frame, view, np.zeros((2, 2), bool), ours)
-            guess = part_at(_nudged(logit_map, ours).mask(shape), click[:2])
-        part, new = self._outline(frame, guess, ours)
-        canvas, spot = labels[part.slices], (click.y - part.top, click.x - part.left)
+            region = view if view.holds(click.y, click.x) else Box(0, 0, *shape)
+            logit_map, _ = self.predict(frame, region, np.zeros((2, 2), bool), ours)
+            guess = part_at(_enforce_clicks(logit_map, ours).mask(shape), click[:2])
+        region, new = self._outline(frame, guess, ours)
+        canvas, spot = labels[region.slices], (click.y - region.top, click.x - region.left)
         new = part_at(new, spot)
         met = canvas[new & (canvas > 0)]
         label = np.bincount(met).argmax() if met.size else free_label(labels)
@@ -127,47 +129,44 @@ class Refiner:
     def _outline(
         self, frame: np.ndarray, polyp: np.ndarray, clicks: Sequence[Click]
     ) -> tuple[Box, np.ndarray]:
-        """A zoomed part of the frame, and the polyp in it. It zooms out if the polyp overflows."""
+        """A region of the frame, and the polyp in it. It zooms out if the polyp overflows."""
         y, x, is_polyp = clicks[-1]
         around = Box(y, x, y + 1, x + 1).joined(bounding_box(polyp))
         for _ in range(2):
-            part = context_box(around, polyp.shape)
-            logit_map = _nudged(self.look(frame, part, polyp[part.slices], clicks)[0], clicks)
-            inner = np.not_equal(part, (0, 0, *polyp.shape))
-            rims = (
-                logit_map.logits[0],
-                logit_map.logits[:, 0],
-                logit_map.logits[-1],
-                logit_map.logits[:, -1],
-            )
-            if not (inner & [rim.max() > 0 for rim in rims]).any():
+            region = context_box(around, polyp.shape)
+            logit_map, _ = self.predict(frame, region, polyp[region.slices], clicks)
+            logit_map = _enforce_clicks(logit_map, clicks)
+            inner = np.not_equal(region, (0, 0, *polyp.shape))
+            drawn = logit_map.logits > 0
+            rims = drawn[0], drawn[:, 0], drawn[-1], drawn[:, -1]
+            if not (inner & [rim.any() for rim in rims]).any():
                 break
-            around = part
-        new = logit_map.enlarged(part) > 0
-        new[y - part.top, x - part.left] = is_polyp
-        return part, new
+            around = region
+        new = logit_map.enlarged(region) > 0
+        new[y - region.top, x - region.left] = is_polyp
+        return region, new
 
 
 def _is_wrong(labels: np.ndarray, click: Click) -> bool:
     return bool(labels[click.y, click.x]) != click.is_polyp
 
 
-def _concerning(clicks: Sequence[Click], labels: np.ndarray, polyp: np.ndarray) -> list[Click]:
+def _clicks_for(clicks: Sequence[Click], labels: np.ndarray, polyp: np.ndarray) -> list[Click]:
     """The clicks that are not on another polyp."""
     return [c for c in clicks if polyp[c.y, c.x] or not labels[c.y, c.x]]
 
 
-def _nudged(logit_map: LogitMap, clicks: Sequence[Click]) -> LogitMap:
+def _enforce_clicks(logit_map: LogitMap, clicks: Sequence[Click]) -> LogitMap:
     """Logits bent, smoothly and nearby only, until each click is on its side of the outline."""
-    logits, view = logit_map.logits.copy(), logit_map.view
+    logits, region = logit_map.logits.copy(), logit_map.region
     rows, columns = ((np.arange(side) + 0.5) / side for side in logits.shape)
-    for click in (c for c in clicks if view.holds(c.y, c.x)):
-        y, x = (np.add(click[:2], 0.5) - view[:2]) / view.shape
+    for click in (c for c in clicks if region.holds(c.y, c.x)):
+        y, x = (np.add(click[:2], 0.5) - region[:2]) / region.shape
         cell = np.multiply((y, x), logits.shape)[:, None] - 0.5
         here = ndimage.map_coordinates(logits, cell, order=1, mode="nearest")[0]
         short = max(1 - here, 0) if click.is_polyp else -max(1 + here, 0)
-        logits += short * np.exp(-((np.hypot.outer(rows - y, columns - x) / _NUDGE) ** 4))
-    return LogitMap(logits, view)
+        logits += short * np.exp(-((np.hypot.outer(rows - y, columns - x) / _CLICK_REACH) ** 4))
+    return LogitMap(logits, region)
 
 
 def _nearest_polyp(labels: np.ndarray, click: Click) -> tuple[int, np.ndarray]:

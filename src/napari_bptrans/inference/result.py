@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import expit
 
-from napari_bptrans.masks.appearance import Appearance, describe
+from napari_bptrans.masks.appearance import Appearance, appearance_of
 from napari_bptrans.masks.key_points import key_points
 from napari_bptrans.masks.logit_map import LogitMap, correct_probabilities
 from napari_bptrans.masks.polyps import label_components
@@ -47,7 +47,7 @@ class Detection(Result):
     def probabilities(self) -> np.ndarray:
         """H x W float32 for each pixel, never stretched; sharpened if PCS was asked for."""
         logits = np.full(self.labels.shape, _OUTSIDE, np.float32)
-        logits[self.logit_map.view.slices] = self.logit_map.enlarged(self.logit_map.view)
+        logits[self.logit_map.region.slices] = self.logit_map.enlarged(self.logit_map.region)
         return expit(correct_probabilities(logits) if self.pcs else logits)
 
 
@@ -61,12 +61,12 @@ def make_result(
     frame: np.ndarray, logit_map: LogitMap, presence: float, *, threshold: float, pcs: bool
 ) -> Detection:
     confidence = confidence_of(logit_map.logits, presence)
-    shape = frame.shape[0], frame.shape[1]
+    shape, view = (frame.shape[0], frame.shape[1]), logit_map.region
     if confidence < threshold:
         labels = np.zeros(shape, np.uint8)
     else:
         # Only a raised sensitivity lets a frame through with no positive logit; outline its peak.
         peak = float(logit_map.logits.max())
-        outlined = logit_map if peak > 0 else LogitMap(logit_map.logits + 1 - peak, logit_map.view)
+        outlined = logit_map if peak > 0 else LogitMap(logit_map.logits + 1 - peak, view)
         labels = label_components(outlined.mask(shape))
-    return Detection(labels, confidence, logit_map, describe(frame, logit_map.view), pcs)
+    return Detection(labels, confidence, logit_map, appearance_of(frame, view), pcs)

@@ -27,6 +27,6 @@ class SegmenterSettings:
 
     def origin(self, identity: str) -> str:
         """Names all that decides a mask, so that a rerun knows which frames are done."""
-        return (
-            identity if self.sensitivity == 0.5 else f"{identity} sensitivity={self.sensitivity:g}"
-        )
+        if self.sensitivity == 0.5:
+            return identity
+        return f"{identity} sensitivity={self.sensitivity:g}"

@@ -27,15 +27,15 @@ class InferenceNetwork(nn.Module):
         images = normalise(pixels.permute(0, 3, 1, 2))
         if self.network.config.soften:  # Two box means make the filter 1, 2, 1.
             images = F.avg_pool2d(F.avg_pool2d(F.pad(images, [1] * 4, "replicate"), 2, 1), 2, 1)
-        logits, presence = _answer(self.network, images)
+        logits, presence = _logits_and_presence(self.network, images)
         if self.network.partner is not None:
-            other_logits, other_presence = _answer(self.network.partner, images)
+            other_logits, other_presence = _logits_and_presence(self.network.partner, images)
             logits = logits + PARTNER_SHARE * (other_logits - logits)
             presence = presence + PARTNER_SHARE * (other_presence - presence)
         return logits, presence
 
 
-def _answer(network: BPTrans, images: Tensor) -> tuple[Tensor, Tensor]:
+def _logits_and_presence(network: BPTrans, images: Tensor) -> tuple[Tensor, Tensor]:
     outputs = network(images)
     logits = outputs.mask[:, 0]
     if outputs.presence is None:
@@ -58,21 +58,21 @@ class TorchRuntime:
         self.batch_size = 1 if device == "cpu" else 16
         self.workers = 3 if self._is_cuda else 1
         self._size = network.config.size
-        self._inference_network = InferenceNetwork(network).to(
-            self._device, memory_format=torch.channels_last
-        )  # type: ignore[call-overload]
-        self._copies = torch.cuda.Stream(self._device) if self._is_cuda else None
+        self._network = InferenceNetwork(network)
+        self._network.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._copy_stream = torch.cuda.Stream(self._device) if self._is_cuda else None
 
     def infer(
-        self, frames: Sequence[np.ndarray], views: Sequence[Box]
+        self, frames: Sequence[np.ndarray], regions: Sequence[Box]
     ) -> tuple[np.ndarray, np.ndarray]:
-        self._inference_network.eval()
+        self._network.eval()
         done: list[tuple[np.ndarray, np.ndarray]] = []
         start = 0
         while start < len(frames):
-            part = slice(start, start + (tried := self.batch_size))
+            tried = self.batch_size
+            part = slice(start, start + tried)
             try:
-                done.append(self._forward(frames[part], views[part]))
+                done.append(self._forward(frames[part], regions[part]))
                 start = part.stop
             except torch.OutOfMemoryError as error:
                 if tried == 1:
@@ -86,29 +86,28 @@ class TorchRuntime:
 
     @torch.inference_mode()
     def _forward(
-        self, frames: Sequence[np.ndarray], views: Sequence[Box]
+        self, frames: Sequence[np.ndarray], regions: Sequence[Box]
     ) -> tuple[np.ndarray, np.ndarray]:
-        pixels = torch.stack([self._square(*pair) for pair in zip(frames, views, strict=True)])
+        pixels = torch.stack(list(map(self._crop_resize, frames, regions)))
         if self._is_cuda:
             with torch.autocast("cuda", torch.float16):  # The network keeps its head in float32.
-                logits, presence = self._inference_network(pixels)
+                logits, presence = self._network(pixels)
         if not (self._is_cuda and logits.isfinite().all()):
-            logits, presence = self._inference_network(pixels)
+            logits, presence = self._network(pixels)
         return logits.cpu().numpy(), presence.cpu().numpy()
 
-    def _square(self, frame: np.ndarray, view: Box) -> Tensor:
+    def _crop_resize(self, frame: np.ndarray, region: Box) -> Tensor:
         if self._device.type == "cpu":
-            return torch.tensor(crop_resize(frame, view, self._size))
-        staged = torch.empty(
-            *view.shape, frame.shape[2], dtype=torch.uint8, pin_memory=self._is_cuda
-        )
-        staged.numpy()[:] = frame[view.slices]
-        if self._copies is None:
-            return resize_tensor(staged.to(self._device), self._size)
-        with torch.cuda.stream(self._copies):
-            pixels = staged.to(self._device, non_blocking=True)
+            return torch.tensor(crop_resize(frame, region, self._size))
+        crop = frame[region.slices]
+        pinned = torch.empty(crop.shape, dtype=torch.uint8, pin_memory=self._is_cuda)
+        pinned.numpy()[:] = crop
+        if self._copy_stream is None:
+            return resize_tensor(pinned.to(self._device), self._size)
+        with torch.cuda.stream(self._copy_stream):
+            pixels = pinned.to(self._device, non_blocking=True)
         working = torch.cuda.current_stream(self._device)
-        working.wait_stream(self._copies)
+        working.wait_stream(self._copy_stream)
         pixels.record_stream(working)
         return resize_tensor(pixels, self._size)
 

@@ -7,7 +7,7 @@ import numpy as np
 from napari_bptrans.masks.box import Box
 
 DESCRIPTOR_BYTES = 64
-_NEAR_COPY = 0.95
+_NEAR_COPY = 0.95  # Descriptors that correlate more than this show the same picture.
 
 
 class Appearance(NamedTuple):
@@ -26,18 +26,17 @@ def _grey(frame: np.ndarray, view: Box) -> np.ndarray:
     return frame[..., 1][rows[:, None], columns].astype(np.float32)
 
 
-def describe(frame: np.ndarray, view: Box) -> Appearance:
+def appearance_of(frame: np.ndarray, view: Box) -> Appearance:
     grey = _grey(frame, view)
     descriptor = grey.reshape(8, 16, 8, 16).mean((1, 3)).astype(np.uint8)
-    bends = np.abs(np.diff(grey, 2, axis=0)).mean() + np.abs(np.diff(grey, 2, axis=1)).mean()
-    return Appearance(descriptor.tobytes(), float(min(bends / 6, 1)))
+    curvature = np.abs(np.diff(grey, 2, axis=0)).mean() + np.abs(np.diff(grey, 2, axis=1)).mean()
+    return Appearance(descriptor.tobytes(), float(min(curvature / 6, 1)))
 
 
 def directions(descriptors: list[bytes]) -> np.ndarray:
-    """Sketches as N x 64 unit vectors, whose dot products are their correlations."""
-    vectors = (
-        np.frombuffer(b"".join(descriptors), np.uint8).reshape(-1, DESCRIPTOR_BYTES).astype("f4")
-    )
+    """Descriptors as N x 64 unit vectors, whose dot products are their correlations."""
+    pixels = np.frombuffer(b"".join(descriptors), np.uint8)
+    vectors = pixels.reshape(-1, DESCRIPTOR_BYTES).astype(np.float32)
     vectors -= vectors.mean(axis=1, keepdims=True)
     return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-6)
 

@@ -21,6 +21,11 @@ class Box(NamedTuple):
     def slices(self) -> tuple[slice, slice]:
         return slice(self.top, self.bottom), slice(self.left, self.right)
 
+    @property
+    def corners(self) -> np.ndarray:
+        """2 x 2: y and x of the start, and of the end."""
+        return np.reshape(self, (2, 2))
+
     def holds(self, y: float, x: float) -> bool:
         return self.top <= y < self.bottom and self.left <= x < self.right
 

@@ -41,9 +41,8 @@ def _pull(count: int, places: np.ndarray, shifts: np.ndarray) -> np.ndarray:
                 max(least, np.min(side, where=side > 0, initial=count // 2))
                 for side in (-along[places], along[places])
             )
-            share = (
-                np.cos(np.pi / 2 * (along / np.where(along < 0, behind, ahead)).clip(-1, 1)) ** 2
-            )
+            reach = np.where(along < 0, behind, ahead)
+            share = np.cos(np.pi / 2 * (along / reach).clip(-1, 1)) ** 2
             total += np.outer(share, shift)
             weight += share
     return total / np.maximum(weight, 1)[:, None]

@@ -3,6 +3,8 @@
 One rule, BA-Transformer's, both supervises the gate and places the points that users see.
 """
 
+import itertools
+
 import numpy as np
 from skimage.measure import find_contours
 
@@ -47,9 +49,8 @@ def _extremes(square: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
             found.append((points, points[:0]))
             continue
         _, radius, reach = scale
-        dy, dx = np.nonzero(
-            np.hypot(*np.ogrid[-radius : radius + 1, -radius : radius + 1]) <= radius
-        )
+        offsets = np.arange(-radius, radius + 1)
+        dy, dx = np.nonzero(np.hypot.outer(offsets, offsets) <= radius)
         inside = np.pad(square, radius)[points[:, :1] + dy, points[:, 1:] + dx].sum(axis=1)
         shifts = np.r_[-reach:0, 1 : reach + 1]
         around = inside[(np.arange(len(points))[:, None] + shifts) % len(points)]
@@ -112,9 +113,7 @@ def _top_up(outline: np.ndarray, chosen: list[int]) -> list[int]:
             return (stop - start - 1) * 1e-9, start, (start + stop) // 2, stop
         return float(gaps.max()), start, start + int(gaps.argmax()), stop
 
-    stretches = [
-        worst(*ends) for ends in zip(chosen, [*chosen[1:], chosen[0] + count], strict=True)
-    ]
+    stretches = [worst(*ends) for ends in itertools.pairwise([*chosen, chosen[0] + count])]
     while len(stretches) < min(count, _MOST):
         gap, start, middle, stop = farthest = max(stretches)
         if gap <= tolerance and len(stretches) >= _FEWEST:

@@ -12,90 +12,90 @@ from scipy import ndimage, special
 
 from napari_bptrans.masks.box import Box, bounding_box
 
-_HEADER = struct.Struct("<6I")  # The view, then the logits' height and width.
+_HEADER = struct.Struct("<6I")  # The region, then the logits' height and width.
 _STEPS = 4  # Stored logits are whole quarters from -6 to 6.
 _LIMIT = 6
 
 
 @dataclass(frozen=True)
 class LogitMap:
-    """``logits`` (h x w) cover the ``view`` of a frame; outside it there is no polyp."""
+    """``logits`` (h x w) cover a ``region`` of a frame; outside it there is no polyp."""
 
     logits: np.ndarray
-    view: Box
+    region: Box
 
-    def enlarged(self, part: Box) -> np.ndarray:
-        """Bilinear logits for a part of the view, the same as cutting them from the whole."""
-        rows, columns = np.divide(self.logits.shape, self.view.shape)
-        top, left, bottom, right = np.subtract(part, self.view[:2] * 2) * ((rows, columns) * 2)
+    def enlarged(self, box: Box) -> np.ndarray:
+        """Bilinear logits for a box inside the region, the same as cutting them from the whole."""
+        scale = np.divide(self.logits.shape, self.region.shape)
+        (top, left), (bottom, right) = (box.corners - self.region.corners[0]) * scale
         height, width = self.logits.shape
         source = (left, top, min(right, width), min(bottom, height))
         image = Image.fromarray(self.logits.astype(np.float32))
-        return np.asarray(image.resize(part.shape[::-1], Image.Resampling.BILINEAR, source))
+        return np.asarray(image.resize(box.shape[::-1], Image.Resampling.BILINEAR, source))
 
     def mask(self, shape: tuple[int, int]) -> np.ndarray:
         """The frame's pixels with a positive logit. Only the box around them is enlarged."""
         mask = np.zeros(shape, bool)
         if (cells := bounding_box(self.logits > 0)) is not None:
-            rows, columns = np.divide(self.view.shape, self.logits.shape)
-            top, left, bottom, right = self.view
-            part = Box(
+            rows, columns = np.divide(self.region.shape, self.logits.shape)
+            top, left, bottom, right = self.region
+            box = Box(
                 max(top + math.floor((cells.top - 1) * rows), top),
                 max(left + math.floor((cells.left - 1) * columns), left),
                 min(top + math.ceil((cells.bottom + 1) * rows), bottom),
                 min(left + math.ceil((cells.right + 1) * columns), right),
             )
-            mask[part.slices] = self.enlarged(part) > 0
+            mask[box.slices] = self.enlarged(box) > 0
         return mask
 
     def at(self, points: np.ndarray) -> np.ndarray:
         """Logits, held to the stored range, at 2 x h x w points as `grid` gives them."""
-        start, sides = (np.array(pair)[:, None, None] for pair in (self.view[:2], self.view.shape))
-        shares = (points - start) / sides
+        start = self.region.corners[0][:, None, None]
+        shares = (points - start) / np.array(self.region.shape)[:, None, None]
         cells = shares * np.array(self.logits.shape)[:, None, None] - 0.5
         found = ndimage.map_coordinates(self.logits, cells, order=1, mode="nearest")
         inside = (np.abs(shares - 0.5) <= 0.5).all(0)
         return np.where(inside, found, -_LIMIT).clip(-_LIMIT, _LIMIT)
 
-    def over(self, part: Box) -> "LogitMap":
-        return LogitMap(self.at(grid(part)), part)
+    def resampled(self, box: Box) -> "LogitMap":
+        return LogitMap(self.at(grid(box)), box)
 
     def expected_dice(self) -> float:
         """The Dice that the mask would score if each cell's probability were true."""
         # Training on IoU leaves logits overconfident, so they are halved.
-        chances = special.expit(self.logits / 2) * (self.logits > -_LIMIT)
+        probabilities = special.expit(self.logits / 2) * (self.logits > -_LIMIT)
         drawn = self.logits > 0
-        return float(2 * chances[drawn].sum() / max(drawn.sum() + chances.sum(), 1e-9))
+        return float(2 * probabilities[drawn].sum() / max(drawn.sum() + probabilities.sum(), 1e-9))
 
     def vagueness(self, points: np.ndarray) -> np.ndarray:
-        """At N x 2 points of an outline: the share of the view that one logit would move it by."""
+        """At N x 2 points of an outline: how far one logit moves it, as a share of the region."""
         slope = np.hypot(*np.gradient(self.logits)) * len(self.logits)
-        cells = (points + 0.5 - self.view[:2]) * self.logits.shape / self.view.shape - 0.5
+        cells = (points + 0.5 - self.region[:2]) * self.logits.shape / self.region.shape - 0.5
         return 1 / ndimage.map_coordinates(slope, cells.T, order=1, mode="nearest").clip(1)
 
     def encode(self) -> bytes:
         """Part of the project format."""
         steps = (self.logits.clip(-_LIMIT, _LIMIT) * _STEPS).round().astype(np.int8)
-        return _HEADER.pack(*self.view, *steps.shape) + zlib.compress(steps.tobytes())
+        return _HEADER.pack(*self.region, *steps.shape) + zlib.compress(steps.tobytes())
 
     @classmethod
     def decode(cls, blob: bytes) -> Self:
-        *view, height, width = _HEADER.unpack_from(blob)
+        *region, height, width = _HEADER.unpack_from(blob)
         steps = np.frombuffer(zlib.decompress(blob[_HEADER.size :]), np.int8)
-        return cls(steps.reshape(height, width) / np.float32(_STEPS), Box(*view))
+        return cls(steps.reshape(height, width) / np.float32(_STEPS), Box(*region))
 
 
-def grid(part: Box, side: int = 96) -> np.ndarray:
-    """2 x side x side: the middles of cells that cover a part, from the frame's very corner."""
+def grid(box: Box, side: int = 96) -> np.ndarray:
+    """2 x side x side: the middles of cells that cover a box, from the frame's very corner."""
     shares = (np.indices((side, side)) + 0.5) / side
-    return np.array(part[:2])[:, None, None] + shares * np.array(part.shape)[:, None, None]
+    return np.array(box[:2])[:, None, None] + shares * np.array(box.shape)[:, None, None]
 
 
-def blended(first: LogitMap, second: LogitMap, share: float) -> LogitMap:
+def interpolate_outlines(first: LogitMap, second: LogitMap, share: float) -> LogitMap:
     """An outline between two, ``share`` of the way to the second."""
-    part = first.view.joined(second.view)
-    a, b = (signed_distance(logit_map.over(part).logits > 0) for logit_map in (first, second))
-    return LogitMap(a + share * (b - a), part)
+    box = first.region.joined(second.region)
+    a, b = (signed_distance(logit_map.resampled(box).logits > 0) for logit_map in (first, second))
+    return LogitMap(a + share * (b - a), box)
 
 
 def signed_distance(mask: np.ndarray) -> np.ndarray:

@@ -23,25 +23,24 @@ class Motion(NamedTuple):
 
     view: Box
     flow: np.ndarray
-    moved: np.ndarray
+    warped: np.ndarray
     second: np.ndarray
 
     @classmethod
     def between(cls, first: np.ndarray, second: np.ndarray, view: Box) -> Self:
         flow = optical_flow_ilk(second, first, radius=10, num_warp=4)
-        origins = np.indices(first.shape) + flow
-        return cls(
-            view, flow, ndimage.map_coordinates(first, origins, order=1, mode="nearest"), second
-        )
+        cells = np.indices(first.shape) + flow
+        warped = ndimage.map_coordinates(first, cells, order=1, mode="nearest")
+        return cls(view, flow, warped, second)
 
-    def origins(self, points: np.ndarray) -> np.ndarray:
+    def warp_back(self, points: np.ndarray) -> np.ndarray:
         """Where 2 x h x w points of the second frame were in the first."""
         step = np.divide(self.view.shape, SIDE)[:, None, None]
-        cells = (points - np.array(self.view[:2])[:, None, None]) / step - 0.5
+        cells = (points - self.view.corners[0][:, None, None]) / step - 0.5
         shift = [ndimage.map_coordinates(f, cells, order=1, mode="nearest") for f in self.flow]
         return points + shift * step
 
-    def likeness(self, where: np.ndarray) -> float:
-        """The correlation of the moved first picture with the second, over a SIDE x SIDE mask."""
-        a, b = (picture[where] - picture[where].mean() for picture in (self.moved, self.second))
+    def correlation(self, where: np.ndarray) -> float:
+        """The correlation of the warped first picture with the second, over a SIDE x SIDE mask."""
+        a, b = (picture[where] - picture[where].mean() for picture in (self.warped, self.second))
         return float(a @ b / max(np.linalg.norm(a) * np.linalg.norm(b), 1e-6))

@@ -7,6 +7,12 @@ from scipy import ndimage
 from napari_bptrans.masks.box import Box, bounding_box
 
 _CELLS = 96  # Along the longer side of the thumbnail that is searched.
+_SMALLEST_VIEW = 1 / 8  # Of the frame. A smaller lit patch is the lit part of a dark picture.
+_SMALLEST_PART = 1 / 3  # Of the largest. A fold's shadow can split the view; an inset is smaller.
+_BRIGHT = 48  # Margins are darker than this,
+_REDDISH = 5  # and grey, whereas dark tissue keeps more red than this over green or blue.
+_COLD = 50  # A drawn panel has more green or blue than this over its red,
+_FLAT = 4  # and varies by no more than compression noise.
 
 
 def field_of_view(frame: np.ndarray) -> Box:
@@ -27,9 +33,8 @@ def field_of_view(frame: np.ndarray) -> Box:
         return whole
     areas = np.bincount(parts.ravel())
     areas[0] = 0
-    # A fold's shadow can split the picture; an inset is far smaller than either half.
-    cells = bounding_box((areas >= areas.max() / 3)[parts])
-    if cells is None or cells.shape[0] * cells.shape[1] < lit.size / 8:
+    cells = bounding_box((areas >= _SMALLEST_PART * areas.max())[parts])
+    if cells is None or cells.shape[0] * cells.shape[1] < _SMALLEST_VIEW * lit.size:
         return whole
     return Box(
         max(round((cells.top - 0.5) * step), 0),
@@ -43,9 +48,9 @@ def _tissue(thumbnail: np.ndarray) -> np.ndarray:
     """Cells that are neither a dark grey margin nor a flat green or blue panel."""
     red, green, blue = thumbnail.astype(np.int16).transpose(2, 0, 1)
     brightest = np.maximum(np.maximum(red, green), blue)
-    lit = (brightest > 48) | (red - np.minimum(green, blue) > 5)
-    cold = np.maximum(green, blue) - red > 50
-    flat = ndimage.maximum_filter(green, 3) - ndimage.minimum_filter(green, 3) <= 4
+    lit = (brightest > _BRIGHT) | (red - np.minimum(green, blue) > _REDDISH)
+    cold = np.maximum(green, blue) - red > _COLD
+    flat = ndimage.maximum_filter(green, 3) - ndimage.minimum_filter(green, 3) <= _FLAT
     # Dye and narrow-band light are cold too, but never as flat as a drawn panel.
     if (cold & flat).sum() > 0.2 * cold.sum():
         lit &= ~cold
@@ -57,9 +62,9 @@ def view_of(frame: np.ndarray, *, crop: bool) -> Box:
     return field_of_view(frame) if crop else Box(0, 0, *frame.shape[:2])
 
 
-def crop_resize(frame: np.ndarray, view: Box, size: int) -> np.ndarray:
-    """The view as a size x size image. Training and inference both resize with this filter."""
-    if view.shape == (size, size):
-        return frame[view.slices]
-    image = Image.fromarray(frame[view.slices])
+def crop_resize(frame: np.ndarray, region: Box, size: int) -> np.ndarray:
+    """A region as a size x size image. Training and inference both resize with this filter."""
+    if region.shape == (size, size):
+        return frame[region.slices]
+    image = Image.fromarray(frame[region.slices])
     return np.asarray(image.resize((size, size), Image.Resampling.BILINEAR, reducing_gap=2.0))

@@ -51,8 +51,8 @@ def load_network(model: ModelFile) -> BPTrans:
 
 def load_weights(network: BPTrans, path: Path) -> None:
     """Fill a network from a checkpoint of its shape."""
-    is_foreign = path.suffix.lower() in POLYP_PVT_SUFFIXES
-    state = (convert.read_polyp_pvt if is_foreign else convert.read_safetensors)(path)
+    is_polyp_pvt = path.suffix.lower() in POLYP_PVT_SUFFIXES
+    state = convert.read_polyp_pvt(path) if is_polyp_pvt else convert.read_safetensors(path)
     _load(network, state, own_weights(network), path)
 
 

@@ -1,5 +1,7 @@
 """The parts of BP-Trans after the encoder. Shapes are C x H x W for a 352-pixel input."""
 
+import math
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -90,13 +92,13 @@ def _inner_bins(length: int, like: Tensor) -> Tensor:
     """The middle four of six adaptive pooling bins as a 4 x length matrix, which ONNX can run."""
     matrix = torch.zeros(4, length, dtype=like.dtype, device=like.device)
     for row in range(4):
-        start, stop = (row + 1) * length // 6, -(-(row + 2) * length // 6)
+        start, stop = (row + 1) * length // 6, math.ceil((row + 2) * length / 6)
         matrix[row, start:stop] = 1 / (stop - start)
     return matrix
 
 
 class SimilarityAggregation(nn.Module):
-    """SAM: reasons over 16 graph nodes, anchored by the fine features."""
+    """SAM: reasons over 16 graph nodes, placed by the fine features."""
 
     NODES = 16
 
@@ -113,8 +115,8 @@ class SimilarityAggregation(nn.Module):
         height, width = fused.shape[2:]
         keys = self.projection(fused)
         weighted = keys * fine.softmax(1)[:, 1:2]
-        anchors = _inner_bins(height, keys) @ weighted @ _inner_bins(width, keys).T
-        membership = (anchors.flatten(2).mT @ keys.flatten(2)).softmax(1)  # nodes x pixels
+        centres = _inner_bins(height, keys) @ weighted @ _inner_bins(width, keys).T
+        membership = (centres.flatten(2).mT @ keys.flatten(2)).softmax(1)  # nodes x pixels
         graph = self.state(fused).flatten(2) @ membership.mT  # channels x nodes
         graph = self.mix_channels(self.mix_nodes(graph.mT).mT - graph).relu()
         return fused + self.extend((graph @ membership).unflatten(2, (height, width)))

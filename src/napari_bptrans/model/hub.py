@@ -44,10 +44,8 @@ def fetch_encoder(source: str) -> Job[Path]:
     if source.endswith(".safetensors"):
         return Path(source)
     wanted = next((f for f in ENCODERS.values() if f.repository == source), HubFile(source))
-    if stand_in := os.environ.get(LOCAL_FILE_VARIABLE):
-        path = Path(stand_in)
-    else:
-        path = yield from _download(wanted)
+    stand_in = os.environ.get(LOCAL_FILE_VARIABLE)
+    path = Path(stand_in) if stand_in else (yield from _download(wanted))
     try:
         with path.open("rb") as file:
             digest = hashlib.file_digest(file, "sha256").hexdigest()

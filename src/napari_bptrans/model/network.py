@@ -42,7 +42,7 @@ def normalise(pixels: Tensor) -> Tensor:
 
 
 class BPTrans(nn.Module):
-    """The one network class. Its weights start random; `checkpoint` and `pretrained` fill them."""
+    """The one network class. Its weights start random; `checkpoint` fills them."""
 
     def __init__(self, config: ModelConfig, *, drop_path: float = 0.0) -> None:
         super().__init__()

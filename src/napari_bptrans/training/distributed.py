@@ -1,4 +1,4 @@
-"""The processes that train one model together under torchrun. Without it, a team of one."""
+"""The processes that train one model together under torchrun. Without it, there is one."""
 
 import os
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ from napari_bptrans.inference.devices import resolve_device
 
 @dataclass(frozen=True)
 class World:
-    """This process's device and place. Only the leader writes anything."""
+    """This process's device and place. Only the main process writes anything."""
 
     device: str
     rank: int = 0
@@ -24,7 +24,7 @@ class World:
         return self.rank == 0
 
     def broadcast[T](self, value: T) -> T:
-        """The leader's value, in every process."""
+        """The main process's value, in every process."""
         shared = [value]
         if self.size > 1:
             distributed.broadcast_object_list(shared)

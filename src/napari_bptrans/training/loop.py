@@ -64,13 +64,13 @@ class Trainer:
         self._settings = settings
         self._world = world
         self._device = torch.device(world.device)
-        self._frames_at_once = settings.batch_size
-        self._frozen = [self._part(name).requires_grad_(False) for name in settings.frozen]
+        self._micro_batch = settings.batch_size
+        self._frozen = [self._submodule(name).requires_grad_(False) for name in settings.frozen]
         if keep_statistics:
             self._frozen += [part for part in network.modules() if isinstance(part, nn.BatchNorm2d)]
-        self._shared = None
+        self._parallel = None
         if world.size > 1:
-            self._shared = DistributedDataParallel(network, broadcast_buffers=False)
+            self._parallel = DistributedDataParallel(network, broadcast_buffers=False)
         encoder = set(network.encoder.backbone.parameters())
         trained = [parameter for parameter in network.parameters() if parameter.requires_grad]
         self._optimiser = torch.optim.AdamW(
@@ -84,7 +84,7 @@ class Trainer:
         self._half = half_type(self._device)
         self._scaler = torch.amp.GradScaler("cuda", enabled=self._half == torch.float16)
 
-    def _part(self, name: str) -> nn.Module:
+    def _submodule(self, name: str) -> nn.Module:
         try:
             return self.network.encoder.backbone.get_submodule(name)
         except AttributeError as error:
@@ -109,20 +109,19 @@ class Trainer:
             self.share_done = max(self.step / len(batches), spent)
             if self.share_done >= 1:
                 return
-            yield self._learn(Batch(*(t.to(self._device, non_blocking=True) for t in batch)))
+            yield self._train_step(Batch(*(t.to(self._device, non_blocking=True) for t in batch)))
 
-    def _learn(self, batch: Batch) -> float:
+    def _train_step(self, batch: Batch) -> float:
         # For stochastic depth. Torch's generator keeps only 32 bits of a seed.
-        torch.manual_seed(
-            (self.step + 1_000_003 * (self._settings.seed + 1009 * self._world.rank)) % 2**32
-        )
+        seed = self._settings.seed + 1009 * self._world.rank
+        torch.manual_seed((self.step + 1_000_003 * seed) % 2**32)
         self.network.train()
         for part in self._frozen:
             part.eval()
         for group in self._optimiser.param_groups:
             group["lr"] = group["full"] * rate_factor(self.step, self.share_done, self._settings)
         while (loss := self._try_gradients(batch)) is None:
-            self._frames_at_once //= 2
+            self._micro_batch //= 2
         if not math.isfinite(loss):
             raise TrainingError(
                 f"The loss is not finite at step {self.step + 1}, so no model was made. "
@@ -138,21 +137,21 @@ class Trainer:
     def _try_gradients(self, batch: Batch) -> float | None:
         """Sum the batch's gradients over parts that fit in memory. None asks for smaller parts."""
         self._optimiser.zero_grad()
-        pieces = (tensor.split(self._frames_at_once) for tensor in batch)
+        pieces = (tensor.split(self._micro_batch) for tensor in batch)
         parts = [Batch(*part) for part in zip(*pieces, strict=True)]
         total = 0.0
         try:
             for part in parts:
                 is_last = part is parts[-1]
-                with self._shared.no_sync() if self._shared and not is_last else nullcontext():
+                with nullcontext() if is_last or not self._parallel else self._parallel.no_sync():
                     with mixed_precision(self._device, self._half):
-                        outputs = (self._shared or self.network)(normalise(part.pixels))
+                        outputs = (self._parallel or self.network)(normalise(part.pixels))
                     share = len(part.pixels) / len(batch.pixels)
                     loss = total_loss(outputs, part, self._settings) * share
                     self._scaler.scale(loss).backward()
                 total += loss.item()
         except torch.OutOfMemoryError as error:
-            if self._frames_at_once == 1:
+            if self._micro_batch == 1:
                 raise DeviceError(
                     f"{self._device} has no memory left to train on one frame. "
                     "Close other programs that use it, or choose the device cpu."

@@ -12,7 +12,7 @@ def require(name: str, value: float, low: float, high: float) -> None:
         raise SettingsError(f"{name} is {value}; use a value from {low:g} to {high:g}.")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Augmentation:
     """Random changes to each training frame. Flips, each at one half, are always on.
 
@@ -47,24 +47,14 @@ class Augmentation:
     paste: float = 0.0
 
     def __post_init__(self) -> None:
-        for name in (
-            "colour_exchange",
-            "rotation",
-            "blur",
-            "light",
-            "sharpen",
-            "noise",
-            "mosaic",
-            "erase",
-            "old_scope",
-            "paste",
-        ):
-            require(name, getattr(self, name), 0, 1)
+        for name, value in vars(self).items():
+            if name != "zoom":
+                require(name, value, 0, 1)
         require("The least zoom", self.zoom[0], 0.1, self.zoom[1])
         require("The greatest zoom", self.zoom[1], 0.1, 10)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class TrainSettings:
     """The optimiser, its schedule and the loss.
 
@@ -122,7 +112,7 @@ class TrainSettings:
             check_input_size(size)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class FineTuneSettings:
     """What the Fine-tune panel and ``bptrans finetune`` share.
 

@@ -151,7 +151,9 @@ def test_a_fault_in_a_recipe_is_named(recipe, old, new, message):
 def test_the_paper_s_recipe_has_the_paper_s_settings():
     paper = read_recipe(RECIPES / "paper.toml")
     assert paper.model == ModelConfig("pvt_v2_b2", 352)
-    assert paper.train == TrainSettings(120, 8, (256, 352, 448), True, 1e-4, 1e-4, 1e-4)
+    assert paper.train == TrainSettings(
+        epochs=120, batch_size=8, sizes=(256, 352, 448), encoder_rate=1e-4, head_rate=1e-4
+    )
 
 
 @pytest.mark.parametrize("name", [*BUNDLED, "refiner"])
@@ -161,7 +163,7 @@ def test_each_bundled_model_records_its_committed_recipe(name):
         recorded = json.loads(file.metadata()["bptrans"])["recipe"]
     committed = json.loads(json.dumps(asdict(read_recipe(RECIPES / f"{name}.toml"))))
     # A key that is newer than the model must be at its default.
-    for table, defaults in asdict(Recipe((DataPart(""),), "")).items():
+    for table, defaults in asdict(Recipe(data=(DataPart(path=""),), pretrained="")).items():
         if isinstance(defaults, dict):
             recorded[table] = defaults | recorded[table]
         recorded.setdefault(table, defaults)

@@ -13,18 +13,18 @@ from napari_bptrans.training.settings import Augmentation
 
 
 @functools.cache
-def _converter(source: str, target: str) -> ImageCms.ImageCmsTransform:
+def _colour_transform(source: str, target: str) -> ImageCms.ImageCmsTransform:
     profiles = {"RGB": ImageCms.createProfile("sRGB"), "LAB": ImageCms.createProfile("LAB")}
     return ImageCms.buildTransform(profiles[source], profiles[target], source, target)
 
 
 def colour_statistics(image: Image.Image) -> np.ndarray:
     """2 x 3: the mean and the standard deviation of each 8-bit CIELAB channel."""
-    statistics = ImageStat.Stat(_converter("RGB", "LAB").apply(image.reduce(4)))
+    statistics = ImageStat.Stat(_colour_transform("RGB", "LAB").apply(image.reduce(4)))
     return np.array([statistics.mean, statistics.stddev])
 
 
-def _look_up(image: Image.Image, tables: np.ndarray) -> Image.Image:
+def _apply_tables(image: Image.Image, tables: np.ndarray) -> Image.Image:
     # Unclipped values would wrap, and turn dark borders white.
     return image.point(tables.round().clip(0, 255).astype(int).ravel().tolist())
 
@@ -33,33 +33,31 @@ def exchange_colour(image: Image.Image, donor: np.ndarray) -> Image.Image:
     """Give an image a donor's `colour_statistics`, as SANet does."""
     mean, spread = colour_statistics(image)
     tables = (np.arange(256)[:, None] - mean) * donor[1] / np.maximum(spread, 1) + donor[0]
-    lab = _look_up(_converter("RGB", "LAB").apply(image), tables.T)
-    return _converter("LAB", "RGB").apply(lab)
+    lab = _apply_tables(_colour_transform("RGB", "LAB").apply(image), tables.T)
+    return _colour_transform("LAB", "RGB").apply(lab)
 
 
 def crop_resize_pair(
-    frame: np.ndarray, labels: np.ndarray, view: Box, size: int
+    frame: np.ndarray, labels: np.ndarray, region: Box, size: int
 ) -> tuple[Image.Image, Image.Image]:
-    """The view of a frame and of its mask, as the changes here take them."""
-    mask = (labels > 0) * np.uint8(255)
-    return Image.fromarray(crop_resize(frame, view, size)), Image.fromarray(
-        crop_resize(mask, view, size)
-    )
+    """A region of a frame and of its mask, as the augmentations take them."""
+    image, mask = (crop_resize(x, region, size) for x in (frame, (labels > 0) * np.uint8(255)))
+    return Image.fromarray(image), Image.fromarray(mask)
 
 
-def happens(chance: float, random: np.random.Generator) -> bool:
-    """A change that is off draws no number, and so leaves the others as they were."""
+def bernoulli(chance: float, random: np.random.Generator) -> bool:
+    """True by chance. A chance of 0 draws no number, and so leaves later draws as they were."""
     return chance > 0 and random.random() < chance
 
 
-def _with_noise(image: Image.Image, random: np.random.Generator) -> Image.Image:
+def _add_noise(image: Image.Image, random: np.random.Generator) -> Image.Image:
     """Grey or coloured sensor noise, of up to 10 levels."""
     grain = random.standard_normal((image.height, image.width, random.choice([1, 3])), np.float32)
     noisy = np.asarray(image) + grain * random.uniform(2, 10)
     return Image.fromarray(noisy.round().clip(0, 255).astype(np.uint8))
 
 
-def _placement(side: int, settings: Augmentation, random: np.random.Generator) -> list[float]:
+def _random_affine(side: int, settings: Augmentation, random: np.random.Generator) -> list[float]:
     """Pillow's affine coefficients for a random flip, turn, zoom and shift of a square."""
     angle = random.integers(4) * math.pi / 2
     if random.random() < settings.rotation:
@@ -77,19 +75,19 @@ def augment(
     """Light, sharpness, noise and geometry for a square image and its mask, which move together."""
     if settings.light:
         gamma, gain = np.exp(random.uniform(-1, 1, 2) * settings.light * (1, 0.5))
-        image = _look_up(image, np.tile(255 * gain * np.linspace(0, 1, 256) ** gamma, 3))
-    if happens(settings.old_scope, random):
+        image = _apply_tables(image, np.tile(255 * gain * np.linspace(0, 1, 256) ** gamma, 3))
+    if bernoulli(settings.old_scope, random):
         image = imitate_old_scope(image, random)
     elif random.random() < settings.blur:
         image = image.filter(ImageFilter.GaussianBlur(random.uniform(0.3, 2) * image.width / 352))
-    elif happens(settings.sharpen, random):
+    elif bernoulli(settings.sharpen, random):
         radius, percent = random.uniform(0.8, 2.5), int(random.integers(40, 200))
         image = image.filter(ImageFilter.UnsharpMask(radius * image.width / 352, percent, 0))
-    if happens(settings.noise, random):
-        image = _with_noise(image, random)
-    placement = _placement(image.width, settings, random)
+    if bernoulli(settings.noise, random):
+        image = _add_noise(image, random)
+    affine = _random_affine(image.width, settings, random)
     image, mask = (
-        part.transform(part.size, Image.Transform.AFFINE, placement, Image.Resampling.BILINEAR)
+        part.transform(part.size, Image.Transform.AFFINE, affine, Image.Resampling.BILINEAR)
         for part in (image, mask)
     )
     return image, mask

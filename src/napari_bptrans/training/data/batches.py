@@ -20,19 +20,19 @@ from napari_bptrans.model.config import ModelConfig
 from napari_bptrans.sources.dataset import Example, Unmasked
 from napari_bptrans.training.data.augment import (
     augment,
+    bernoulli,
     colour_statistics,
     crop_resize_pair,
     exchange_colour,
-    happens,
 )
 from napari_bptrans.training.data.erasing import erase_polyps
 from napari_bptrans.training.data.examples import InMemoryExample
 from napari_bptrans.training.data.pasting import paste_polyp
-from napari_bptrans.training.data.simulated_prompts import draw_situation, simulate
+from napari_bptrans.training.data.simulated_prompts import draw_prompt_kind, simulate_prompts
 from napari_bptrans.training.distributed import World
 from napari_bptrans.training.settings import Augmentation, TrainSettings
 
-_ORDER, _SIZE, _CHANGES = range(3)  # Independent random streams.
+_ORDER, _SIZE, _AUGMENTATION = range(3)  # Independent random streams.
 _BACKGROUND_TRIES = 12  # Draws, to find a frame of normal bowel to paste on.
 
 
@@ -90,13 +90,9 @@ class Batches(Dataset[Batch | BPTransError]):
         except BPTransError as error:
             return error
         pixels, masks, targets = (torch.from_numpy(np.stack(p)) for p in zip(*samples, strict=True))
-        is_unmasked = [self._is_unmasked(self._drawn(first + slot)) for slot in range(count)]
-        return Batch(
-            pixels.permute(0, 3, 1, 2),
-            masks[:, None] / 255,
-            targets[:, None].float(),
-            torch.tensor(is_unmasked),
-        )
+        is_unmasked = [self._is_unmasked(self._index_of(first + slot)) for slot in range(count)]
+        pixels, masks = pixels.permute(0, 3, 1, 2), masks[:, None] / 255
+        return Batch(pixels, masks, targets[:, None].float(), torch.tensor(is_unmasked))
 
     def _is_unmasked(self, index: int) -> bool:
         return isinstance(self._examples[index], Unmasked)
@@ -104,7 +100,7 @@ class Batches(Dataset[Batch | BPTransError]):
     def _random(self, stream: int, number: int) -> np.random.Generator:
         return np.random.default_rng([self._settings.seed, stream, number])
 
-    def _drawn(self, draw: int) -> int:
+    def _index_of(self, draw: int) -> int:
         """Evenly spaced draws, shuffled: with equal weights, each example once an epoch."""
         count = len(self._examples)
         epoch, position = divmod(draw, count)
@@ -124,50 +120,51 @@ class Batches(Dataset[Batch | BPTransError]):
         return frame, remove_specks(mask)[0], view
 
     def _sample(self, draw: int, size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        random = self._random(_CHANGES, draw)
-        if happens(self._augmentation.mosaic, random) and not self._is_unmasked(self._drawn(draw)):
-            indices = self._drawn(draw), *(self._any(random) for _ in range(3))
-            tiles = zip(*(self._changed(i, size // 2, random) for i in indices), strict=True)
+        random = self._random(_AUGMENTATION, draw)
+        index = self._index_of(draw)
+        if bernoulli(self._augmentation.mosaic, random) and not self._is_unmasked(index):
+            indices = index, *(self._random_masked(random) for _ in range(3))
+            tiles = zip(*(self._augmented(i, size // 2, random) for i in indices), strict=True)
             pixels, truth = (np.vstack([np.hstack(t[:2]), np.hstack(t[2:])]) for t in tiles)
         else:
-            pixels, truth = self._changed(self._drawn(draw), size, random)
+            pixels, truth = self._augmented(index, size, random)
         # After the geometry, so that the key points are those of what the network sees.
         return pixels, truth, gate_target(truth > 127, size // 32)
 
-    def _any(self, random: np.random.Generator) -> int:
-        """An example that has a mask."""
+    def _random_masked(self, random: np.random.Generator) -> int:
+        """The index of an example that has a mask."""
         return int(np.searchsorted(self._masked_shares[:-1], random.random()))
 
     def _background(self, size: int, random: np.random.Generator) -> Image.Image | None:
         for _ in range(_BACKGROUND_TRIES):
-            if (index := self._any(random)) not in self._with_polyp:
+            if (index := self._random_masked(random)) not in self._with_polyp:
                 frame, labels, view = self._read(index)
                 if not labels.any():
                     return crop_resize_pair(frame, labels, view, size)[0]
                 self._with_polyp.add(index)
         return None
 
-    def _changed(
+    def _augmented(
         self, index: int, size: int, random: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
-        frame, labels, view = self._read(index)
+        frame, labels, region = self._read(index)
         if self._config.prompts:
-            situation, view, labels = draw_situation(labels, view, random)
-        image, mask = crop_resize_pair(frame, labels, view, size)
+            kind, region, labels = draw_prompt_kind(labels, region, random)
+        image, mask = crop_resize_pair(frame, labels, region, size)
         settings = self._augmentation
         if self._is_unmasked(index):  # Zooming in could cut off a polyp whose place is unknown.
             settings = replace(settings, zoom=(min(settings.zoom[0], 1), 1))
-        elif happens(settings.erase, random) and (bare := erase_polyps(image, mask)):
-            image, mask = bare, Image.new("L", mask.size)
-        elif happens(settings.paste, random) and (wall := self._background(size, random)):
+        elif bernoulli(settings.erase, random) and (erased := erase_polyps(image, mask)):
+            image, mask = erased, Image.new("L", mask.size)
+        elif bernoulli(settings.paste, random) and (wall := self._background(size, random)):
             image, mask = paste_polyp(image, mask, wall, random) or (image, mask)
-        if random.random() < self._augmentation.colour_exchange:
-            donor = self._any(random)
+        if random.random() < settings.colour_exchange:
+            donor = self._random_masked(random)
             if donor not in self._donors:
                 self._read(donor)
             image = exchange_colour(image, self._donors[donor])
         pixels, truth = map(np.asarray, augment(image, mask, settings, random))
         if self._config.prompts:
-            planes, truth = simulate(situation, truth, random)
+            planes, truth = simulate_prompts(kind, truth, random)
             pixels = np.dstack([pixels, planes])
         return pixels, truth

@@ -30,8 +30,6 @@ def _relight(pixels: np.ndarray, random: np.random.Generator) -> np.ndarray:
     mean = pixels.mean((0, 1))
     pixels = mean + (pixels - mean) * np.float32(random.uniform(0.6, 1.05))
     tint = np.exp(random.normal(0, 0.05, 3)) * random.uniform(0.75, 1.15)
-    rows, columns = (
-        np.linspace(-1, 1, len(pixels)) - spot for spot in random.uniform(-0.5, 0.5, 2)
-    )
+    rows, columns = (np.linspace(-1, 1, len(pixels)) - c for c in random.uniform(-0.5, 0.5, 2))
     falloff = np.exp(-np.add.outer(rows**2, columns**2) * random.uniform(0, 0.45))
     return pixels * (falloff[..., None] * tint).astype(np.float32)

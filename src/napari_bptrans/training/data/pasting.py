@@ -18,15 +18,14 @@ def paste_polyp(
 ) -> tuple[Image.Image, Image.Image] | None:
     """The background with the image's polyp in it, and the new mask; None if it does not fit.
 
-    A frame with no polyp lends a piece of its wall, so that a seam alone never means "polyp".
+    A frame with no polyp gives a piece of its wall, so that a seam alone never means "polyp".
     All three pictures are squares of one size.
     """
     shape = np.asarray(mask) > 127
     has_polyp = bool(shape.any())
     if not has_polyp:
-        rows, columns = (
-            np.arange(mask.width) / mask.width - c for c in random.uniform(0.3, 0.7, 2)
-        )
+        places = np.arange(mask.width) / mask.width
+        rows, columns = (places - centre for centre in random.uniform(0.3, 0.7, 2))
         shape = np.hypot.outer(rows, columns) < random.uniform(0.06, 0.15)
     scale = min(math.sqrt(math.exp(random.uniform(*np.log(_AREA))) / shape.mean()), 1)
     size = (round(image.width * scale),) * 2

@@ -17,67 +17,63 @@ APART = 25  # Frames of one clip that are closer than this are neighbours.
 
 def scenes(descriptors: list[bytes]) -> np.ndarray:
     """A number for each frame, which near-copies share."""
-    looks = directions(descriptors)
-    blocks = np.array_split(looks, len(looks) // 500 + 1)  # A validation set can be large.
-    pairs = sparse.vstack([sparse.csr_array(near_copies(block, looks)) for block in blocks])
+    vectors = directions(descriptors)
+    blocks = np.array_split(vectors, len(vectors) // 500 + 1)  # A validation set can be large.
+    pairs = sparse.vstack([sparse.csr_array(near_copies(block, vectors)) for block in blocks])
     return sparse.csgraph.connected_components(pairs)[1]
 
 
 def hold_out(
-    lessons: Sequence[ReviewedFrame], learnt: Collection[str] = ()
+    frames: Sequence[ReviewedFrame], learnt: Collection[str] = ()
 ) -> tuple[list[ReviewedFrame], list[ReviewedFrame]]:
     """Frames to train on, and frames to judge on; there may be none of those.
 
     Whole clips or subfolders are set aside where there are several; else a far end of the one
     clip, or single stills. ``learnt`` identifies frames that the parent was trained on.
     """
-    if len({lesson.group for lesson in lessons}) > 1:
-        kept, held = _whole_groups(lessons, [lesson.group for lesson in lessons], learnt)
-    elif lessons[0].source.is_still:
-        kept, held = _whole_groups(
-            lessons, scenes([lesson.descriptor for lesson in lessons]).tolist(), learnt
-        )
+    if len({x.group for x in frames}) > 1:
+        kept, held = _whole_groups(frames, [x.group for x in frames], learnt)
+    elif frames[0].source.is_still:
+        kept, held = _whole_groups(frames, scenes([x.descriptor for x in frames]).tolist(), learnt)
     else:
-        kept, held = _far_end(lessons)
-    if not held or not any(lesson.mask.any() for lesson in kept):
-        return list(lessons), []
-    copied = near_copies(
-        *(directions([lesson.descriptor for lesson in side]) for side in (held, kept))
-    )
+        kept, held = _far_end(frames)
+    if not held or not any(x.mask.any() for x in kept):
+        return list(frames), []
+    copied = near_copies(*(directions([x.descriptor for x in side]) for side in (held, kept)))
     fair = [
-        lesson
-        for lesson, copies in zip(held, copied, strict=True)
-        if not copies.any() and lesson.identity not in learnt
+        x
+        for x, copies in zip(held, copied, strict=True)
+        if not copies.any() and x.identity not in learnt
     ]
-    return (kept, fair) if fair else (list(lessons), [])
+    return (kept, fair) if fair else (list(frames), [])
 
 
 def _whole_groups(
-    lessons: Sequence[ReviewedFrame], names: Sequence[Hashable], learnt: Collection[str]
+    frames: Sequence[ReviewedFrame], names: Sequence[Hashable], learnt: Collection[str]
 ) -> tuple[list[ReviewedFrame], list[ReviewedFrame]]:
     groups = defaultdict(list)
-    for name, lesson in zip(names, lessons, strict=True):
-        groups[name].append(lesson)
-    fresh = [g for g in groups.values() if any(lesson.identity not in learnt for lesson in g)]
-    polyps = sum(lesson.mask.any() for lesson in lessons)
+    for name, x in zip(names, frames, strict=True):
+        groups[name].append(x)
+    fresh = [g for g in groups.values() if any(x.identity not in learnt for x in g)]
+    polyps = sum(x.mask.any() for x in frames)
     held: list[ReviewedFrame] = []
     # An order of content, so that much the same groups are set aside as the project grows.
     for group in sorted(fresh, key=lambda group: zlib.crc32(group[0].identity.encode())):
         both = held + group
         held_polyps, both_polyps = (sum(x.mask.any() for x in side) for side in (held, both))
-        wanted = len(held) < _SHARE * len(lessons) or (both_polyps and not held_polyps)
+        wanted = len(held) < _SHARE * len(frames) or (both_polyps and not held_polyps)
         if (
             wanted
-            and len(both) <= _MOST * len(lessons) + 0.5
+            and len(both) <= _MOST * len(frames) + 0.5
             and both_polyps <= _MOST * polyps + 0.5
         ):
             held = both
-    return [lesson for lesson in lessons if lesson not in held], held
+    return [x for x in frames if x not in held], held
 
 
-def _far_end(lessons: Sequence[ReviewedFrame]) -> tuple[list[ReviewedFrame], list[ReviewedFrame]]:
+def _far_end(frames: Sequence[ReviewedFrame]) -> tuple[list[ReviewedFrame], list[ReviewedFrame]]:
     """A clip's earlier and later frames. Those that neighbour the earlier ones are in neither."""
-    ordered = sorted(lessons, key=lambda lesson: lesson.frame)
+    ordered = sorted(frames, key=lambda x: x.frame)
 
     def beyond(cut: int) -> list[ReviewedFrame]:
         return [x for x in ordered[cut:] if x.frame - ordered[cut - 1].frame >= APART]

@@ -13,7 +13,7 @@ from napari_bptrans.masks.view import view_of
 from napari_bptrans.model.network import BPTrans, normalise
 from napari_bptrans.training.data.augment import crop_resize_pair
 from napari_bptrans.training.data.erasing import erase_polyps
-from napari_bptrans.training.data.examples import InMemoryExample
+from napari_bptrans.training.data.examples import InMemoryExample, evenly_spaced
 
 _PROBES = 32
 
@@ -24,13 +24,12 @@ class PresenceCalibration:
     def __init__(self, network: BPTrans, train_frames: Sequence[InMemoryExample]) -> None:
         self._network = network
         self._probes: list[np.ndarray] = []
-        config, polyps = network.config, [lesson for lesson in train_frames if lesson.mask.any()]
-        for lesson in polyps[:: len(polyps) // _PROBES + 1] if config.presence else ():
-            view = view_of(lesson.image, crop=config.crop_to_view)
-            if bare := erase_polyps(
-                *crop_resize_pair(lesson.image, lesson.mask, view, config.size)
-            ):
-                self._probes.append(np.asarray(bare))
+        config, polyps = network.config, [x for x in train_frames if x.mask.any()]
+        if config.presence:
+            for example in evenly_spaced(polyps, _PROBES):
+                view = view_of(example.image, crop=config.crop_to_view)
+                if erased := erase_polyps(*crop_resize_pair(*example.read(), view, config.size)):
+                    self._probes.append(np.asarray(erased))
         self._before = self.scores()
 
     @torch.no_grad()

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from napari_bptrans.errors import TrainingError
-from napari_bptrans.masks.appearance import describe
+from napari_bptrans.masks.appearance import appearance_of
 from napari_bptrans.masks.codec import decode_mask
 from napari_bptrans.masks.view import field_of_view
 from napari_bptrans.progress import Job, Progress
@@ -53,22 +53,26 @@ def choose_frames(project: ProjectStore) -> tuple[list[tuple[FrameId, bool]], in
     Past the limit, each source's polyp frames and empty frames get a fair, evenly spread share.
     """
     strata = defaultdict(list)
-    for key, has_polyp in project.frames.confirmed():
-        strata[key.source, has_polyp].append(key)
+    for frame_id, has_polyp in project.frames.confirmed():
+        strata[frame_id.source, has_polyp].append(frame_id)
     ranked, absent = [], 0
-    for (source, has_polyp), keys in strata.items():
+    for (source, has_polyp), frame_ids in strata.items():
         if not project.sources.is_available(project.sources[source]):
-            absent += len(keys)
+            absent += len(frame_ids)
             continue
-        spread = np.linspace(0, len(keys) - 1, min(len(keys), MAX_FRAMES)).round().astype(int)
+        spread = (
+            np.linspace(0, len(frame_ids) - 1, min(len(frame_ids), MAX_FRAMES)).round().astype(int)
+        )
         random = np.random.default_rng(source)
-        turns = (random.permutation(len(spread)) + random.random()) * (1 if has_polyp else 2)
-        ranked += [(turn, keys[i], has_polyp) for turn, i in zip(turns, spread, strict=True)]
-    return sorted((key, has_polyp) for _, key, has_polyp in sorted(ranked)[:MAX_FRAMES]), absent
+        ranks = (random.permutation(len(spread)) + random.random()) * (1 if has_polyp else 2)
+        ranked += [(rank, frame_ids[i], has_polyp) for rank, i in zip(ranks, spread, strict=True)]
+    return sorted(entry[1:] for entry in sorted(ranked)[:MAX_FRAMES]), absent
 
 
 def check_enough(chosen: list[tuple[FrameId, bool]], absent: int) -> None:
-    lost = f" The files or layers of {absent:,} more are missing; open them again." * bool(absent)
+    lost = ""
+    if absent:
+        lost = f" The files or layers of {absent:,} more are missing; open them again."
     if len(chosen) < 2:
         found = "There is only one reviewed frame" if chosen else "There are no reviewed frames"
         raise TrainingError(f"{found} to learn from. Correct or accept a few dozen first.{lost}")
@@ -79,24 +83,28 @@ def check_enough(chosen: list[tuple[FrameId, bool]], absent: int) -> None:
         )
 
 
-def read_reviewed_frames(project: ProjectStore, keys: list[FrameId]) -> Job[list[ReviewedFrame]]:
+def read_reviewed_frames(
+    project: ProjectStore, frame_ids: list[FrameId]
+) -> Job[list[ReviewedFrame]]:
     """Decode each frame once, in file order, since seeking in a video is slow."""
-    lessons: list[ReviewedFrame] = []
-    for number, group in itertools.groupby(keys, lambda key: key.source):
+    reviewed: list[ReviewedFrame] = []
+    for number, group in itertools.groupby(frame_ids, lambda frame_id: frame_id.source):
         source = project.sources[number]
         with project.sources.open(source) as frames:
-            for key in group:
-                yield Progress("Reading reviewed frames", len(lessons), len(keys))
-                review = project.frames.record(key).review
+            for frame_id in group:
+                yield Progress("Reading reviewed frames", len(reviewed), len(frame_ids))
+                review = project.frames.record(frame_id).review
                 if review is None or review.state not in CONFIRMED:  # Undone a moment ago.
                     continue
-                small = shrink(frames[key.frame], decode_mask(review.mask))
-                descriptor = describe(small.image, field_of_view(small.image)).descriptor
+                small = shrink(frames[frame_id.frame], decode_mask(review.mask))
+                descriptor = appearance_of(small.image, field_of_view(small.image)).descriptor
                 by_model = review.origin not in (BY_HAND, IMPORTED)
-                lessons.append(
-                    ReviewedFrame(small.image, small.mask, source, key.frame, by_model, descriptor)
+                reviewed.append(
+                    ReviewedFrame(
+                        small.image, small.mask, source, frame_id.frame, by_model, descriptor
+                    )
                 )
-    return lessons
+    return reviewed
 
 
 def shrink(frame: np.ndarray, mask: np.ndarray) -> InMemoryExample:

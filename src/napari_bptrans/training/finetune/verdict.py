@@ -10,9 +10,9 @@ from scipy import special
 from napari_bptrans.masks.metrics import FrameScore, summarise
 from napari_bptrans.progress import count
 
-_FEWEST_SCENES = 5
+_FEWEST_SCENES = 5  # With fewer, the interval rests on too poor an estimate of the spread.
 _AS_GOOD = 0.9  # People accept outlines that are about this close to their own.
-_NOTICEABLE = 0.05
+_NOTICEABLE = 0.05  # A smaller loss of Dice is hard to see in an outline.
 
 
 class Outcome(StrEnum):
@@ -64,9 +64,8 @@ class Verdict:
         parts.append(f"change {self.gain:+.3f}")
         if self.interval:
             parts[-1] += " (95% interval {:+.3f} to {:+.3f})".format(*self.interval)
-        return (
-            f"{heading.capitalize()} on {count(self.frames, 'held-out frame')}: {', '.join(parts)}."
-        )
+        frames = count(self.frames, "held-out frame")
+        return f"{heading.capitalize()} on {frames}: {', '.join(parts)}."
 
 
 def judge(

@@ -15,7 +15,7 @@ from napari_bptrans.training.settings import Augmentation, TrainSettings, requir
 MAX_BYTES = 1_000_000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class DataPart:
     """One dataset of a recipe.
 
@@ -46,7 +46,7 @@ class DataPart:
             raise SettingsError(f"{self.path} has no masks to validate on. Hold none of it out.")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Recipe:
     """A whole training run.
 
@@ -90,10 +90,9 @@ class Recipe:
 def read_recipe(path: Path) -> Recipe:
     table = _read_table(path, heirs=())
     try:
-        recipe: Recipe = _convert(Recipe, table, "")
+        return _convert(Recipe, table, "")
     except SettingsError as error:
         raise SettingsError(f"{path}: {error}") from error
-    return recipe
 
 
 def _read_table(path: Path, heirs: tuple[Path, ...]) -> dict[str, Any]:
@@ -139,7 +138,8 @@ def _convert(kind: Any, value: Any, key: str) -> Any:
 
 def _from_table(kind: Any, table: dict[str, Any], prefix: str) -> Any:
     fields = {each.name: each for each in dataclasses.fields(kind)}
-    for key in table.keys() - fields.keys():
+    if unknown := [key for key in table if key not in fields]:
+        key = unknown[0]
         near = difflib.get_close_matches(key, fields, n=1)
         advice = f"Did you mean {near[0]}?" if near else f"The keys are {', '.join(fields)}."
         raise SettingsError(f"There is no key {prefix}{key}. {advice}")

@@ -59,16 +59,16 @@ def train_recipe(
     trained = []
     with join_world(device) as world:
         for number, split in enumerate(parts, start=1):
-            name = f"{path.stem}-fold{number}" if parts[1:] else path.stem
+            name = f"{path.stem}-fold{number}" if len(parts) > 1 else path.stem
             checkpoint = out / f"{name}.safetensors"
             network = yield from _train(recipe, split, checkpoint, world)
             if world.is_main:
                 save_checkpoint(network, checkpoint, provenance_of(recipe), compact=True)
                 scores = {}
-                for dataset, pairs in () if recipe.model.prompts else split.validation.items():
-                    scores[dataset] = summarise(
-                        (yield from score_network(network, world.device, pairs))
-                    )
+                if not recipe.model.prompts:
+                    for dataset, pairs in split.validation.items():
+                        frames = yield from score_network(network, world.device, pairs)
+                        scores[dataset] = summarise(frames)
                 trained.append(Trained(str(checkpoint), scores))
     return trained
 
