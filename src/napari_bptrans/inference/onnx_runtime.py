@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import astuple, replace
+from dataclasses import asdict
 from hashlib import sha256
 from pathlib import Path
 
@@ -76,7 +76,7 @@ def _finite_arrays(checkpoint: Path) -> dict[str, np.ndarray]:
 
 def bundled_graph(config: ModelConfig) -> Path:
     """The package has graphs for ``fast`` and the refiner, which suit their descendants too."""
-    shape = astuple(replace(config, threshold=ModelConfig.threshold))
-    return (
-        Path(__file__).parent / "graphs" / f"{sha256(repr(shape).encode()).hexdigest()[:12]}.onnx"
-    )
+    # Only what differs from the defaults, so that a new key of the config renames no graph.
+    changed = asdict(config).items() - asdict(ModelConfig(threshold=config.threshold)).items()
+    digest = sha256(repr(sorted(changed)).encode()).hexdigest()
+    return Path(__file__).parent / "graphs" / f"{digest[:12]}.onnx"

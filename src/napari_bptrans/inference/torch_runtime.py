@@ -12,8 +12,6 @@ from napari_bptrans.masks.box import Box
 from napari_bptrans.masks.view import crop_resize
 from napari_bptrans.model.network import BPTrans, normalise
 
-PARTNER_SHARE = 0.4  # Checkpoints with a partner rely on it.
-
 
 class InferenceNetwork(nn.Module):
     """The network from pixels to the two outputs that inference needs."""
@@ -30,8 +28,9 @@ class InferenceNetwork(nn.Module):
         logits, presence = _logits_and_presence(self.network, images)
         if self.network.partner is not None:
             other_logits, other_presence = _logits_and_presence(self.network.partner, images)
-            logits = logits + PARTNER_SHARE * (other_logits - logits)
-            presence = presence + PARTNER_SHARE * (other_presence - presence)
+            share = self.network.config.partner_share
+            logits = logits + share * (other_logits - logits)
+            presence = presence + share * (other_presence - presence)
         return logits, presence
 
 

@@ -14,7 +14,7 @@ from napari_bptrans.model.config import ModelConfig
 from napari_bptrans.model.hub import ENCODERS, fetch_encoder
 from napari_bptrans.progress import Job
 
-FORMAT_VERSION = 2  # Format 1 reads as it is: it only lacks config.partner.
+FORMAT_VERSION = 3  # Formats 1 and 2 read as they are: they only lack keys of the config.
 BUNDLED = ("fast", "accurate")
 POLYP_PVT_SUFFIXES = (".pth", ".pt")
 _WEIGHTS = Path(__file__).parent / "weights"

@@ -1,6 +1,6 @@
 """What a network is made of. Importing this does not load torch."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 
 from napari_bptrans.errors import SettingsError
 
@@ -36,13 +36,14 @@ class ModelConfig:
         At inference, blur the square slightly, which evens out processors' sharpening and noise.
     threshold
         The confidence that a frame needs to get a mask, at the default sensitivity.
-    partner
-        The encoder of a second network with the same head, which is never trained along. Their
-        logits are mixed at inference: a transformer and a CNN seldom make the same mistake.
+    partner, partner_share
+        The encoder of a second network with the same head, which is never trained along, and its
+        share of each logit at inference. A transformer and a CNN seldom make the same mistake.
     """
 
     encoder: str = "pvt_v2_b2"
     size: int = 352
+    _: KW_ONLY
     gate: bool = True
     gate_width: int = 0
     detail: bool = False
@@ -53,11 +54,13 @@ class ModelConfig:
     soften: bool = False
     threshold: float = 0.5
     partner: str = ""
+    partner_share: float = 0.4  # Formats 1 and 2 do not state it, and mean this.
 
     def __post_init__(self) -> None:
         check_input_size(self.size)
-        if not 0 < self.threshold < 1:
-            raise SettingsError(f"threshold is {self.threshold}; use a value between 0 and 1.")
+        for name in ("threshold", "partner_share"):
+            if not 0 < (value := getattr(self, name)) < 1:
+                raise SettingsError(f"{name} is {value}; use a value between 0 and 1.")
         if not (0 <= self.gate_width <= 2048 and 0 <= self.adapter_rank <= 256):
             raise SettingsError("gate_width must be 0 to 2048, and adapter_rank 0 to 256.")
 

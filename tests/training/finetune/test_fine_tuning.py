@@ -120,7 +120,7 @@ def test_a_greater_readiness_to_see_polyps_in_bare_wall_is_taken_back(drift, lef
 def test_cancel_leaves_no_trace(project, tmp_path):
     finish(import_masks(project, scenes(tmp_path / "right")))
     job = fine_tuning.fine_tune(
-        project, FineTuneSettings(str(write_tiny_model(tmp_path / "t.safetensors")))
+        project, FineTuneSettings(model=str(write_tiny_model(tmp_path / "t.safetensors")))
     )
     next(progress for progress in job if getattr(progress, "loss", None))
     job.close()

@@ -73,6 +73,7 @@ def test_a_run_goes_on_from_its_start_and_keeps_its_partner_whole(recipe, tmp_pa
         write_tiny_model(tmp_path / f"{seed}.safetensors", seed=seed) for seed in (1, 2)
     )
     text = TINY.replace("gate_width = 8", "gate_width = 8\ndetail = true\npresence = true")
+    text = text.replace("[model]", "[model]\npartner_share = 0.25")
     recipe.write_text(f"start = '1.safetensors'\npartner = '{partner}'\n{text}")
     (trained,) = finish(runs.train_recipe(recipe, tmp_path, device="cpu"))
     result, key = load_file(trained.checkpoint), "cfm.out.conv.weight"
@@ -91,7 +92,7 @@ def test_a_run_goes_on_from_its_start_and_keeps_its_partner_whole(recipe, tmp_pa
     network = load_network(model)
     network.partner = None
     (alone,), _ = TorchRuntime(network, "cpu").infer([frame], [Box(0, 0, *frame.shape[:2])])
-    assert both == pytest.approx(0.6 * alone + 0.4 * other, abs=1e-3)
+    assert both == pytest.approx(0.75 * alone + 0.25 * other, abs=1e-3)
 
 
 def test_an_anchor_takes_back_two_fifths_of_the_training(recipe, tmp_path):

@@ -4,7 +4,7 @@ import hashlib
 import json
 import time
 from collections import deque
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from statistics import fmean
 
@@ -39,7 +39,7 @@ from napari_bptrans.training.recipes.splits import Split, splits
 from napari_bptrans.training.scoring import score_network
 
 SAVE_SECONDS = 60
-ANCHOR_SHARE = 0.4
+ANCHOR_SHARE = 0.4  # Of the result; it keeps what the earlier stage had learnt.
 
 
 @dataclass(frozen=True)
@@ -84,14 +84,12 @@ def provenance_of(recipe: Recipe) -> Provenance:
 
 def describe_run(recipe: Recipe, split: Split) -> str:
     """What must be the same for a run to resume. Its length and how it infers may change."""
-    fixed = replace(
-        recipe,
-        data_root="",
-        train=replace(recipe.train, epochs=1),
-        model=replace(recipe.model, size=352, soften=False, threshold=0.5),
-    )
+    fixed = asdict(recipe) | {"data_root": ""}
+    fixed["train"]["epochs"] = 1
+    fixed["model"] |= {"size": 352, "soften": False, "threshold": 0.5}
+    del fixed["model"]["partner_share"]
     names = [pair.name.as_posix() for pair in split.training]
-    return hashlib.sha256(json.dumps([asdict(fixed), names]).encode()).hexdigest()
+    return hashlib.sha256(json.dumps([fixed, names]).encode()).hexdigest()
 
 
 def _find(model: str, out: Path) -> Job[ModelFile]:
