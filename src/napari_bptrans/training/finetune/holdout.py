@@ -1,17 +1,18 @@
 """Sets reviewed frames aside to judge a fine-tune on, where it cannot have learnt them by heart."""
 
-import zlib
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Collection, Hashable, Sequence
+from itertools import compress
 
 import numpy as np
 from scipy import sparse
 
 from napari_bptrans.masks.appearance import directions, near_copies
+from napari_bptrans.splitting import validation_groups
 from napari_bptrans.training.finetune.reviewed_frames import ReviewedFrame
 
 _SHARE = 0.25
-_MOST = 0.5
+_MOST = 0.5  # No group with more of the frames, or of the polyps, is lost to training.
 APART = 25  # Frames of one clip that are closer than this are neighbours.
 
 
@@ -39,36 +40,27 @@ def hold_out(
         kept, held = _far_end(frames)
     if not held or not any(x.mask.any() for x in kept):
         return list(frames), []
-    copied = near_copies(*(directions([x.descriptor for x in side]) for side in (held, kept)))
-    fair = [
-        x
-        for x, copies in zip(held, copied, strict=True)
-        if not copies.any() and x.identity not in learnt
-    ]
+    vectors = (directions([x.descriptor for x in side]) for side in (held, kept))
+    fair = [x for x in compress(held, ~near_copies(*vectors).any(1)) if x.identity not in learnt]
     return (kept, fair) if fair else (list(frames), [])
 
 
 def _whole_groups(
-    frames: Sequence[ReviewedFrame], names: Sequence[Hashable], learnt: Collection[str]
+    frames: Sequence[ReviewedFrame], groups: Sequence[Hashable], learnt: Collection[str]
 ) -> tuple[list[ReviewedFrame], list[ReviewedFrame]]:
-    groups = defaultdict(list)
-    for name, x in zip(names, frames, strict=True):
-        groups[name].append(x)
-    fresh = [g for g in groups.values() if any(x.identity not in learnt for x in g)]
-    polyps = sum(x.mask.any() for x in frames)
-    held: list[ReviewedFrame] = []
-    # An order of content, so that much the same groups are set aside as the project grows.
-    for group in sorted(fresh, key=lambda group: zlib.crc32(group[0].identity.encode())):
-        both = held + group
-        held_polyps, both_polyps = (sum(x.mask.any() for x in side) for side in (held, both))
-        wanted = len(held) < _SHARE * len(frames) or (both_polyps and not held_polyps)
-        if (
-            wanted
-            and len(both) <= _MOST * len(frames) + 0.5
-            and both_polyps <= _MOST * polyps + 0.5
-        ):
-            held = both
-    return [x for x in frames if x not in held], held
+    # Named by content, so that much the same groups are set aside when files are renamed.
+    first: dict[Hashable, str] = {}
+    names = [first.setdefault(group, x.identity) for group, x in zip(groups, frames, strict=True)]
+    sizes, polyps = Counter(names), Counter(compress(names, (x.mask.any() for x in frames)))
+    excluded = sizes.keys() - compress(names, (x.identity not in learnt for x in frames))
+    for counts in (sizes, polyps):
+        excluded |= {name for name in counts if counts[name] > _MOST * counts.total() + 0.5}
+    # Groups with polyps and groups without are split apart, so that each side gets both kinds.
+    held = validation_groups(polyps, _SHARE, excluded=excluded)
+    empty = {name: size for name, size in sizes.items() if name not in polyps}
+    held |= validation_groups(empty, _SHARE, excluded=excluded)
+    is_held = np.isin(names, list(held or validation_groups(sizes, _SHARE, excluded=excluded)))
+    return list(compress(frames, ~is_held)), list(compress(frames, is_held))
 
 
 def _far_end(frames: Sequence[ReviewedFrame]) -> tuple[list[ReviewedFrame], list[ReviewedFrame]]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from napari_bptrans.errors import SettingsError
 from napari_bptrans.sources.dataset import Pair, find_pairs, find_unmasked
-from napari_bptrans.splitting import validation_groups
+from napari_bptrans.splitting import fold_groups, validation_groups
 from napari_bptrans.training.recipes.recipe import Recipe
 
 
@@ -27,21 +27,15 @@ def splits(recipe: Recipe, root: Path) -> list[Split]:
     }
     sizes = Counter((name, pair.group) for name, pairs in datasets.items() for pair in pairs)
     if recipe.folds > 1:
-        held_out = _folds(sizes, recipe.folds)
+        held_out = fold_groups(sizes, recipe.folds)
+        if not all(held_out):
+            raise SettingsError(f"folds is {recipe.folds}; the data has {len(sizes)} subfolders.")
     else:
         held_out = [{(part.path, group) for part in recipe.data for group in part.validate}]
-        for name, group in held_out[0] - sizes.keys():
+        if unknown := held_out[0] - sizes.keys():
+            name, group = min(unknown)
             raise SettingsError(f"validate names {group}, but {root / name} has no such subfolder.")
     return [_split(recipe, datasets, sizes, groups) for groups in held_out]
-
-
-def _folds(sizes: Counter[tuple[str, str]], count: int) -> list[set[tuple[str, str]]]:
-    if len(sizes) < count:
-        raise SettingsError(f"{count} folds need {count} subfolders; the data has {len(sizes)}.")
-    folds: list[set[tuple[str, str]]] = [set() for _ in range(count)]
-    for group, _ in sizes.most_common():
-        min(folds, key=lambda fold: sum(sizes[member] for member in fold)).add(group)
-    return folds
 
 
 def _split(
