@@ -1,11 +1,12 @@
 import itertools
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
-from making import synthetic, write_dataset, write_tiny_model
+from making import noise, synthetic, write_dataset, write_image, write_tiny_model
 from safetensors import safe_open
 from safetensors.torch import load_file
 
@@ -16,6 +17,7 @@ from napari_bptrans.model.catalogue import BUNDLED, find_model
 from napari_bptrans.model.checkpoint import load_network
 from napari_bptrans.model.config import ModelConfig
 from napari_bptrans.progress import finish
+from napari_bptrans.sources.dataset import Unmasked
 from napari_bptrans.training.recipes import runs
 from napari_bptrans.training.recipes.recipe import DataPart, Recipe, read_recipe
 from napari_bptrans.training.recipes.splits import splits
@@ -118,6 +120,42 @@ def test_each_clip_is_held_out_in_exactly_one_fold(recipe):
         assert {pair.group for pair in fold.training} == {"a", "b", "c"} - groups
 
 
+def test_a_recipe_inherits_all_that_it_does_not_state(recipe):
+    recipe.write_text(f'data_root = "frames"\n{TINY}[[data]]\npath = "dropped"')
+    heir = recipe.parent / "below" / "heir.toml"
+    heir.parent.mkdir()
+    heir.write_text(
+        'inherit = "../tiny.toml"\n[train]\nsizes = [96]\n'
+        '[[data]]\npath = "set"\nshare = 2\n[[data]]\npath = "new"\nshare = 1'
+    )
+    parent = read_recipe(recipe)
+    assert read_recipe(heir) == replace(
+        parent,
+        data_root="../frames",
+        train=replace(parent.train, sizes=(96,)),
+        data=(DataPart(path="set", share=2, validate=("c",)), DataPart(path="new", share=1)),
+    )
+
+
+def test_the_gate_s_two_recipes_differ_in_the_gate_alone():
+    on, off = (read_recipe(RECIPES / f"gate-{side}.toml") for side in ("on", "off"))
+    assert (on.model.gate, off.model.gate) == (True, False)
+    assert replace(off, model=replace(off.model, gate=True)) == on
+
+
+def test_a_share_of_stills_is_held_out_and_unmasked_ones_only_train(recipe, tmp_path):
+    write_dataset(tmp_path / "stills", {i: (noise(i), np.zeros((40, 56))) for i in range(10)})
+    write_image(tmp_path / "bare" / "polyp.png", noise(0))
+    recipe.write_text(
+        f'{TINY}[[data]]\npath = "stills"\nvalidation_share = 0.3\n'
+        '[[data]]\npath = "bare"\nunmasked = true'
+    )
+    (split,) = splits(read_recipe(recipe), tmp_path)
+    assert {name: len(held) for name, held in split.validation.items()} == {"set": 2, "stills": 3}
+    assert not set(split.training) & set(split.validation["stills"])
+    assert [isinstance(pair, Unmasked) for pair in split.training] == [False] * 11 + [True]
+
+
 def test_a_recipe_saved_on_windows_reads_the_same(recipe):
     expected = read_recipe(recipe)
     recipe.write_bytes(TINY.replace("\n", "\r\n").encode("utf-8-sig"))
@@ -137,6 +175,9 @@ def test_a_recipe_saved_on_windows_reads_the_same(recipe):
         ("[model]", 'partner = "fast"\n[model]', "do not fit"),
         ("[model]", '[model]\npartner = "resnet18"', "partner has no weights"),
         ("[model]", "[model", "line 2"),
+        ("[model]", 'inherit = "tiny.toml"\n[model]', "inherits from itself"),
+        ("[model]", 'inherit = "absent.toml"\n[model]', "Cannot read .*absent.toml"),
+        ('["c"]', '["c"]\nunmasked = true', "no masks to validate on"),
         ('["c"]', '["d"]', "validate names d"),
         ("decay = 0.5", 'frozen = ["stem"]', "frozen names 'stem'"),
         ("[model]", "#" * 1_000_001, "not a recipe"),

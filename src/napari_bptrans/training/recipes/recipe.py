@@ -111,13 +111,21 @@ def _read_table(path: Path, heirs: tuple[Path, ...]) -> dict[str, Any]:
         raise SettingsError(f"{path} is not valid TOML: {error}. Correct that line.") from error
     if "inherit" not in table:
         return table
-    merged = _read_table(path.parent / str(table.pop("inherit")), (*heirs, path.resolve()))
-    for key, value in table.items():
-        if isinstance(value, dict) and isinstance(merged.get(key), dict):
-            merged[key] |= value
-        else:
-            merged[key] = value
-    return merged
+    parent = Path(str(table.pop("inherit")))
+    inherited = _read_table(path.parent / parent, (*heirs, path.resolve()))
+    if isinstance(root := inherited.get("data_root"), str):
+        inherited["data_root"] = (parent.parent / root).as_posix()
+    return _overlay(inherited, table)
+
+
+def _overlay(old: Any, new: Any) -> Any:
+    """Tables merge by key. A list replaces the old one, but its tables merge by their path."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        return old | {key: _overlay(old.get(key), value) for key, value in new.items()}
+    if isinstance(old, list) and isinstance(new, list) and all(type(x) is dict for x in old + new):
+        earlier = {str(part.get("path")): part for part in old}
+        return [earlier.get(str(part.get("path")), {}) | part for part in new]
+    return new
 
 
 def _convert(kind: Any, value: Any, key: str) -> Any:
