@@ -13,6 +13,7 @@ from making import (
     noise,
     prediction,
     review,
+    save_reviews,
     synthetic,
     write_dataset,
     write_image,
@@ -27,9 +28,10 @@ from napari_bptrans.model.catalogue import find_model
 from napari_bptrans.model.network import BPTrans
 from napari_bptrans.progress import finish
 from napari_bptrans.project.records import FrameId, State
+from napari_bptrans.training.data.examples import InMemoryExample
 from napari_bptrans.training.finetune import job as fine_tuning
 from napari_bptrans.training.finetune import reviewed_frames
-from napari_bptrans.training.finetune.holdout import APART, hold_out
+from napari_bptrans.training.finetune.holdout import hold_out
 from napari_bptrans.training.finetune.presence_calibration import PresenceCalibration
 from napari_bptrans.training.finetune.verdict import Outcome, judge
 from napari_bptrans.training.settings import FineTuneSettings
@@ -53,12 +55,12 @@ def tune(project, **settings):
 def split(project):
     chosen, _ = reviewed_frames.choose_frames(project)
     return hold_out(
-        finish(reviewed_frames.read_reviewed_frames(project, [key for key, _ in chosen]))
+        finish(reviewed_frames.read_reviewed_frames(project, [frame_id for frame_id, _ in chosen]))
     )
 
 
 def correct(project, source, frames):
-    project.frames.save_reviews({FrameId(source.id, frame): review(BLOB) for frame in frames})
+    save_reviews(project, {FrameId(source.id, frame): review(BLOB) for frame in frames})
 
 
 def test_wrong_masks_are_reported_as_worse_and_change_nothing(project, tmp_path, monkeypatch):
@@ -109,7 +111,7 @@ def test_a_model_that_is_ahead_becomes_active_and_rolls_back(project, tmp_path, 
 def test_a_greater_readiness_to_see_polyps_in_bare_wall_is_taken_back(drift, left):
     network = BPTrans(TINY)
     calibration = PresenceCalibration(
-        network, [reviewed_frames.InMemoryExample(noise(i), BLOB > 0) for i in range(3)]
+        network, [InMemoryExample(noise(i), BLOB > 0) for i in range(3)]
     )
     before = calibration.scores()
     network.presence.bias.data += drift
@@ -172,11 +174,11 @@ def test_two_processes_under_torchrun_make_one_model(project, tmp_path):
 def test_too_little_to_learn_from_gets_a_clear_answer(project, tmp_path):
     (source,) = add(project, write_video(tmp_path / "a.mp4", [noise(i) for i in range(6)]))
     project.frames.save_predictions({FrameId(1, i): prediction(BLOB) for i in range(6)})
-    project.frames.save_reviews({FrameId(1, 5): review(BLOB, State.UNUSABLE)})
+    save_reviews(project, {FrameId(1, 5): review(BLOB, State.UNUSABLE)})
     for frame, message in enumerate(["no reviewed frames", "only one", "No reviewed frame holds"]):
         with pytest.raises(BPTransError, match=message):
             tune(project)
-        project.frames.save_reviews({FrameId(1, frame): review(0 * BLOB, State.ACCEPTED)})
+        save_reviews(project, {FrameId(1, frame): review(0 * BLOB, State.ACCEPTED)})
     correct(project, source, [3])
     result = tune(project, model=str(write_tiny_model(tmp_path / "t.safetensors")), minutes=0.02)
     assert (result.frames, result.verdict.outcome, result.active) == (4, Outcome.UNDECIDED, False)
@@ -193,12 +195,27 @@ def test_a_video_and_its_renamed_copy_stay_on_one_side(project, tmp_path):
     assert not {x.source.fingerprint for x in kept} & {x.source.fingerprint for x in held}
 
 
-def test_one_video_is_split_into_far_apart_stretches(project, tmp_path):
-    (source,) = add(project, write_video(tmp_path / "a.mp4", [noise(i) for i in range(200)]))
+@pytest.mark.parametrize(("milliseconds", "frames_apart"), [(40, 25), (20, 50)])
+def test_one_video_is_split_into_stretches_a_second_apart(
+    project, tmp_path, milliseconds, frames_apart
+):
+    frames, times = [noise(i) for i in range(200)], [milliseconds * i for i in range(200)]
+    (source,) = add(project, write_video(tmp_path / "a.mp4", frames, times=times))
     correct(project, source, range(0, 200, 5))
     kept, held = split(project)
     assert len(held) == 10
-    assert min(x.frame for x in held) - max(x.frame for x in kept) >= APART
+    assert 0 <= min(x.frame for x in held) - max(x.frame for x in kept) - frames_apart <= 5
+
+
+def test_each_side_gets_polyps_and_polyp_free_frames_and_the_longest_clip_trains(project, tmp_path):
+    for number, length in enumerate([20, 2, 2, 3, 3, 3]):
+        frames = [noise(100 * number + i) for i in range(length)]
+        (source,) = add(project, write_video(tmp_path / f"{number}.mp4", frames))
+        mask = BLOB if number < 3 else 0 * BLOB
+        save_reviews(project, {FrameId(source.id, i): review(mask) for i in range(length)})
+    kept, held = split(project)
+    assert {x.mask.any() for x in kept} == {x.mask.any() for x in held} == {True, False}
+    assert "0.mp4" not in {x.source.name for x in held}
 
 
 def test_near_copies_among_stills_never_straddle_the_split(project, tmp_path):

@@ -13,7 +13,7 @@ from napari_bptrans.training.finetune.reviewed_frames import ReviewedFrame
 
 _SHARE = 0.25
 _MOST = 0.5  # No group with more of the frames, or of the polyps, is lost to training.
-APART = 25  # Frames of one clip that are closer than this are neighbours.
+_APART_SECONDS = 1.0  # Frames of one clip that are closer than this show much the same.
 
 
 def scenes(descriptors: list[bytes]) -> np.ndarray:
@@ -68,7 +68,7 @@ def _far_end(frames: Sequence[ReviewedFrame]) -> tuple[list[ReviewedFrame], list
     ordered = sorted(frames, key=lambda x: x.frame)
 
     def beyond(cut: int) -> list[ReviewedFrame]:
-        return [x for x in ordered[cut:] if x.frame - ordered[cut - 1].frame >= APART]
+        return [x for x in ordered[cut:] if x.seconds >= ordered[cut - 1].seconds + _APART_SECONDS]
 
     cuts = range(max(round(len(ordered) * (1 - _MOST)), 1), len(ordered) + 1)
     cut = max(cuts, key=lambda cut: (min(len(beyond(cut)), _SHARE * len(ordered)), cut))

@@ -13,7 +13,8 @@ from napari_bptrans.masks.appearance import appearance_of
 from napari_bptrans.masks.codec import decode_mask
 from napari_bptrans.masks.view import field_of_view
 from napari_bptrans.progress import Job, Progress
-from napari_bptrans.project.records import BY_HAND, CONFIRMED, IMPORTED, FrameId, SourceRecord
+from napari_bptrans.project.records import BY_HAND, CONFIRMED, IMPORTED, FrameId
+from napari_bptrans.project.source_record import SourceRecord
 from napari_bptrans.project.store import ProjectStore
 from napari_bptrans.training.data.examples import InMemoryExample
 
@@ -27,6 +28,7 @@ class ReviewedFrame(InMemoryExample):
 
     source: SourceRecord
     frame: int
+    seconds: float
     by_model: bool
     descriptor: bytes
 
@@ -60,11 +62,10 @@ def choose_frames(project: ProjectStore) -> tuple[list[tuple[FrameId, bool]], in
         if not project.sources.is_available(project.sources[source]):
             absent += len(frame_ids)
             continue
-        spread = (
-            np.linspace(0, len(frame_ids) - 1, min(len(frame_ids), MAX_FRAMES)).round().astype(int)
-        )
+        count = min(len(frame_ids), MAX_FRAMES)
+        spread = np.linspace(0, len(frame_ids) - 1, count).round().astype(int)
         random = np.random.default_rng(source)
-        ranks = (random.permutation(len(spread)) + random.random()) * (1 if has_polyp else 2)
+        ranks = (random.permutation(count) + random.random()) * (1 if has_polyp else 2)
         ranked += [(rank, frame_ids[i], has_polyp) for rank, i in zip(ranks, spread, strict=True)]
     return sorted(entry[1:] for entry in sorted(ranked)[:MAX_FRAMES]), absent
 
@@ -90,25 +91,24 @@ def read_reviewed_frames(
     reviewed: list[ReviewedFrame] = []
     for number, group in itertools.groupby(frame_ids, lambda frame_id: frame_id.source):
         source = project.sources[number]
+        times = project.sources.times(source)
         with project.sources.open(source) as frames:
-            for frame_id in group:
+            for _, index in group:
                 yield Progress("Reading reviewed frames", len(reviewed), len(frame_ids))
-                review = project.frames.record(frame_id).review
-                if review is None or review.state not in CONFIRMED:  # Undone a moment ago.
+                record = project.frames.record(FrameId(number, index))
+                if record.state not in CONFIRMED:  # Undone a moment ago.
                     continue
-                small = shrink(frames[frame_id.frame], decode_mask(review.mask))
-                descriptor = appearance_of(small.image, field_of_view(small.image)).descriptor
-                by_model = review.origin not in (BY_HAND, IMPORTED)
+                image, mask = _shrink(frames[index], decode_mask(record.mask))
+                descriptor = appearance_of(image, field_of_view(image)).descriptor
+                by_model = record.origin not in (BY_HAND, IMPORTED)
                 reviewed.append(
-                    ReviewedFrame(
-                        small.image, small.mask, source, frame_id.frame, by_model, descriptor
-                    )
+                    ReviewedFrame(image, mask, source, index, times[index], by_model, descriptor)
                 )
     return reviewed
 
 
-def shrink(frame: np.ndarray, mask: np.ndarray) -> InMemoryExample:
+def _shrink(frame: np.ndarray, mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     image = Image.fromarray(frame)
     image.thumbnail((_SIDE, _SIDE), Image.Resampling.BILINEAR)
     soft = Image.fromarray((mask > 0) * np.uint8(255)).resize(image.size, Image.Resampling.BILINEAR)
-    return InMemoryExample(np.asarray(image), np.asarray(soft) > 127)
+    return np.asarray(image), np.asarray(soft) > 127
