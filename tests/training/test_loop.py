@@ -6,7 +6,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from making import TINY, disc, noise, synthetic
+from making import TINY, dice, disc, noise, synthetic, write_image
 from PIL import Image
 from scipy import ndimage
 from torch.nn import functional as F
@@ -15,11 +15,12 @@ from napari_bptrans import BPTransError
 from napari_bptrans.masks.key_points import gate_target
 from napari_bptrans.model.config import ModelConfig
 from napari_bptrans.model.network import BPTrans, Outputs
-from napari_bptrans.sources.dataset import find_pairs
+from napari_bptrans.sources.dataset import Unmasked, find_pairs
 from napari_bptrans.training.data.augment import colour_statistics, exchange_colour
 from napari_bptrans.training.data.batches import Batch, Batches
 from napari_bptrans.training.data.erasing import erase_polyps
 from napari_bptrans.training.data.examples import InMemoryExample
+from napari_bptrans.training.data.old_scope import imitate_old_scope
 from napari_bptrans.training.distributed import World
 from napari_bptrans.training.loop import Trainer, load_batches, rate_factor
 from napari_bptrans.training.losses import boundary_weights, structure_loss, total_loss
@@ -121,6 +122,52 @@ def test_an_erased_frame_has_no_mask_and_a_polyp_that_fills_the_view_is_kept():
         picture = InMemoryExample(noise(0, (96, 96)), disc((96, 96), (48, 48), radius))
         batch = batches_of([picture], TrainSettings(epochs=8, sizes=(64,)), erase=1)[0]
         assert batch.masks.flatten(1).any(1).tolist() == [is_kept] * 8
+
+
+@given(st.integers(0, 1000))
+def test_an_old_scope_softens_a_frame_and_moves_nothing(seed):
+    polyp = disc((128, 128), (40, 80), 20)
+    image = (noise(0, (128, 128)) // 6 + np.where(polyp, 190, 40)[..., None]).astype(np.uint8)
+    old = np.asarray(imitate_old_scope(Image.fromarray(image), np.random.default_rng(seed)), float)
+    assert np.abs(np.diff(old, axis=1)).mean() < 0.8 * np.abs(np.diff(image / 1, axis=1)).mean()
+    grey = old.mean(2)
+    assert dice(grey > (grey[polyp].mean() + grey[~polyp].mean()) / 2, polyp) > 0.9
+
+
+def test_old_scope_reaches_a_batch_only_when_asked_for():
+    grainy = [InMemoryExample(noise(0, (64, 64)), np.zeros((64, 64)))]
+    settings, plain = TrainSettings(epochs=8, sizes=(64,)), {"rotation": 0, "colour_exchange": 0}
+    new, old = (batches_of(grainy, settings, blur=0, old_scope=c, **plain)[0] for c in (0, 1))
+    assert old.pixels.float().std() < 0.7 * new.pixels.float().std()
+
+
+def test_a_pasted_polyp_is_small_and_lies_under_its_mask_on_another_frame_s_wall():
+    polyp = disc((128, 128), (60, 70), 30)
+    image = np.where(polyp[..., None], (200, 160, 60), (200, 80, 60)).astype(np.uint8)
+    wall = InMemoryExample(np.full_like(image, (200, 80, 120)), np.zeros_like(polyp))
+    settings = TrainSettings(epochs=8, batch_size=16, sizes=(128,))
+    plain = {"colour_exchange": 0, "blur": 0, "rotation": 0}
+    batch = batches_of([InMemoryExample(image, polyp), wall], settings, paste=1, **plain)[0]
+    pasted = [(p, m[0] > 0.5) for p, m in zip(batch.pixels, batch.masks, strict=True) if m.any()]
+    assert len(pasted) == 8
+    for pixels, mask in pasted:
+        assert 0.001 < mask.float().mean() < 0.035
+        assert dice((pixels[1] > 120).numpy(), mask.numpy()) > 0.85
+        assert pixels[2].median() == 120
+
+
+def test_an_unmasked_frame_teaches_presence_and_no_outline(tmp_path):
+    path = write_image(tmp_path / "a.png", noise(0))
+    settings = TrainSettings(epochs=2, batch_size=4, sizes=(64,))
+    batch = batches_of([Unmasked(path, path, path), EXAMPLES[3]], settings)[0]
+    assert batch.is_unmasked.sum() == 2
+    logits, gate, presence = (
+        torch.zeros(shape, requires_grad=True) for shape in ((4, 1, 16, 16), (4, 1, 2, 2), 4)
+    )
+    total_loss(Outputs(logits, [logits], gate, presence), batch, settings).backward()
+    for output in (logits, gate):
+        assert torch.equal(output.grad.flatten(1).any(1), ~batch.is_unmasked)
+    assert torch.equal(presence.grad < 0, batch.is_unmasked)
 
 
 def test_the_peak_loss_minds_a_false_alarm_of_one_cell():

@@ -22,12 +22,13 @@ from making import (
 )
 
 from napari_bptrans import BPTransError, Segmenter
-from napari_bptrans.exchange.importing import import_masks
 from napari_bptrans.masks.metrics import FrameScore
-from napari_bptrans.model.catalogue import find_model
+from napari_bptrans.model.catalogue import Provenance, find_model
+from napari_bptrans.model.checkpoint import save_checkpoint
 from napari_bptrans.model.network import BPTrans
 from napari_bptrans.progress import finish
 from napari_bptrans.project.records import FrameId, State
+from napari_bptrans.sources.dataset import find_pairs
 from napari_bptrans.training.data.examples import InMemoryExample
 from napari_bptrans.training.finetune import job as fine_tuning
 from napari_bptrans.training.finetune import reviewed_frames
@@ -41,11 +42,16 @@ TURNS = [lambda x: x, np.fliplr, np.flipud, lambda x: x[::-1, ::-1]]
 TURNS += [lambda x, turn=turn: turn(x).swapaxes(0, 1) for turn in TURNS[:2]]
 
 
-def scenes(folder, change=lambda mask: mask):
-    image, mask = synthetic(24)
+def scenes(folder, change=lambda mask: mask, index=24):
+    image, mask = synthetic(index)
     return write_dataset(
         folder, {i: (turn(image), turn(change(mask))) for i, turn in enumerate(TURNS)}
     )
+
+
+def other_scenes(folder):
+    """The same polyp from elsewhere in the clip, which no test trains on."""
+    return scenes(folder / "other", index=32)
 
 
 def tune(project, **settings):
@@ -63,37 +69,43 @@ def correct(project, source, frames):
     save_reviews(project, {FrameId(source.id, frame): review(BLOB) for frame in frames})
 
 
+def correct_to(project, dataset):
+    for pair in find_pairs(dataset, background="black"):
+        (source,) = add(project, pair.image)
+        save_reviews(project, {FrameId(source.id, 0): review(pair.read()[1].astype(np.uint8))})
+
+
 def test_wrong_masks_are_reported_as_worse_and_change_nothing(project, tmp_path, monkeypatch):
     monkeypatch.setattr(fine_tuning, "EPOCHS", 12)
-    finish(import_masks(project, scenes(tmp_path / "wrong", lambda mask: ~mask)))
-    result = tune(project, validate=scenes(tmp_path / "right"), learning_rate=1e-3)
+    correct_to(project, scenes(tmp_path / "wrong", lambda mask: ~mask))
+    result = tune(project, validate=other_scenes(tmp_path), learning_rate=1e-3)
     assert result.verdict.outcome == Outcome.WORSE
     assert len(result.verdict.worse_frames) == 6
     assert (result.active, project.models.active) == (False, "fast")
 
 
-def test_a_wild_learning_rate_leaves_the_old_model_active(project, tmp_path, monkeypatch):
-    monkeypatch.setattr(fine_tuning, "EPOCHS", 4)
-    finish(import_masks(project, dataset := scenes(tmp_path / "right")))
-    try:
-        told = str(tune(project, validate=dataset, learning_rate=0.5))
-    except BPTransError as error:
-        told = str(error)
-    assert "Worse" in told or "Lower the learning rate" in told
-    assert project.models.active == "fast"
+def test_a_run_that_diverges_makes_no_model(project, tmp_path):
+    network = BPTrans(TINY)
+    network.cfm_out.bias.data.fill_(3e38)  # Finite, so it loads, but the loss overflows.
+    save_checkpoint(network, parent := tmp_path / "wild.safetensors", Provenance())
+    (source,) = add(project, write_video(tmp_path / "a.mp4", [noise(i) for i in range(4)]))
+    correct(project, source, range(4))
+    with pytest.raises(BPTransError, match="Lower the learning rate"):
+        tune(project, model=str(parent))
+    assert (project.models.active, project.models.versions()) == ("fast", [])
 
 
 def test_a_model_that_is_ahead_becomes_active_and_rolls_back(project, tmp_path, monkeypatch):
     monkeypatch.setattr("napari_bptrans.inference.runtime.find_spec", lambda _: None)
     parent = write_tiny_model(tmp_path / "tiny.safetensors")
     project.models.activate(str(parent))
-    finish(import_masks(project, dataset := scenes(tmp_path / "right")))
+    correct_to(project, scenes(tmp_path / "right"))
 
     def mask():
         return Segmenter.load(project.models.resolve(None), "cpu").segment(synthetic(24)[0]).labels
 
     before = mask()
-    result = tune(project, validate=dataset, learning_rate=3e-3)
+    result = tune(project, validate=other_scenes(tmp_path), learning_rate=3e-3)
     assert result.verdict.new_dice > result.verdict.old_dice
     assert project.models.active == result.model == "tuned-1"
     assert not np.array_equal(mask(), before)
@@ -120,7 +132,7 @@ def test_a_greater_readiness_to_see_polyps_in_bare_wall_is_taken_back(drift, lef
 
 
 def test_cancel_leaves_no_trace(project, tmp_path):
-    finish(import_masks(project, scenes(tmp_path / "right")))
+    correct_to(project, scenes(tmp_path / "right"))
     job = fine_tuning.fine_tune(
         project, FineTuneSettings(model=str(write_tiny_model(tmp_path / "t.safetensors")))
     )
@@ -131,7 +143,7 @@ def test_cancel_leaves_no_trace(project, tmp_path):
 
 
 def test_two_processes_under_torchrun_make_one_model(project, tmp_path):
-    finish(import_masks(project, dataset := scenes(tmp_path / "right")))
+    correct_to(project, scenes(tmp_path / "right"))
     model = write_tiny_model(tmp_path / "tiny.safetensors")
     launcher = [
         "torch.distributed.run",
@@ -143,7 +155,7 @@ def test_two_processes_under_torchrun_make_one_model(project, tmp_path):
         "--model",
         model,
         "--validate",
-        dataset,
+        other_scenes(tmp_path),
         "--learning-rate=3e-3",
         "--device=cpu",
         "--json",

@@ -4,7 +4,7 @@ import hashlib
 import json
 import time
 from collections import deque
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from statistics import fmean
 
@@ -84,7 +84,7 @@ def provenance_of(recipe: Recipe) -> Provenance:
 
 def describe_run(recipe: Recipe, split: Split) -> str:
     """What must be the same for a run to resume. Its length and how it infers may change."""
-    fixed = asdict(recipe) | {"data_root": ""}
+    fixed = asdict(replace(recipe, data_root=""))
     fixed["train"]["epochs"] = 1
     fixed["model"] |= {"size": 352, "soften": False, "threshold": 0.5}
     del fixed["model"]["partner_share"]
