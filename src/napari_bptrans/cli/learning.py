@@ -7,8 +7,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+import napari_bptrans
 from napari_bptrans.cli import options
-from napari_bptrans.cli.console import answer, run, table
+from napari_bptrans.cli.console import answer, call, run, table
 from napari_bptrans.training.settings import FineTuneSettings
 
 _SCORE_NAMES = {
@@ -37,6 +38,10 @@ def evaluate(
     project: Annotated[
         Path | None, Option(metavar="DIR", help="Take the model from this project.")
     ] = None,
+    background: Annotated[
+        str | None,
+        Option(metavar="COLOUR", help="The masks' background: a value, R,G,B or a colour's name."),
+    ] = None,
     device: options.Device = "auto",
     sensitivity: options.Sensitivity = 0.5,
     as_json: options.Json = False,
@@ -49,7 +54,7 @@ def evaluate(
     from napari_bptrans.project.store import ProjectStore
     from napari_bptrans.sources.dataset import find_pairs
 
-    pairs = find_pairs(dataset)
+    pairs = find_pairs(dataset, background=background)
     if project:
         with ProjectStore(project) as store:
             model = store.models.resolve(model)
@@ -111,20 +116,18 @@ def finetune(
     as_json: options.Json = False,
 ) -> None:
     """Learn from corrected and accepted frames. The new model becomes active if it is ahead."""
-    from napari_bptrans.project.store import ProjectStore
-    from napari_bptrans.training.finetune.job import fine_tune
-
-    settings = FineTuneSettings(
-        model=model,
-        device=device,
-        minutes=minutes,
-        validate=validate,
-        learning_rate=learning_rate,
-        seed=seed,
-    )
-    with ProjectStore(project) as store:
-        if (result := run(fine_tune(store, settings))) is None:
-            return
+    with napari_bptrans.open_project(project, create=False) as opened:
+        result = call(
+            opened.fine_tune,
+            model=model,
+            device=device,
+            minutes=minutes,
+            validate=validate,
+            learning_rate=learning_rate,
+            seed=seed,
+        )
+    if result is None:  # Under torchrun, only the main process has one.
+        return
     lines = [str(result)]
     if worse := result.verdict.worse_frames:
         lines.append(table([("got worse", "old Dice", "new Dice"), *worse[:10]]))
@@ -142,15 +145,11 @@ def models(
     as_json: options.Json = False,
 ) -> None:
     """List a project's models; switch or roll back."""
-    from napari_bptrans.model.catalogue import find_model
-    from napari_bptrans.project.store import ProjectStore
-
-    with ProjectStore(project) as store:
+    with napari_bptrans.open_project(project, create=False) as opened:
         if use:
-            run(find_model(store.models.resolve(use)))
-            store.models.activate(use)
-        active, versions = store.models.active, store.models.versions()
-        notes = dict.fromkeys([*store.models.names(), active], "")
+            call(opened.use_model, use)
+        active, versions = opened.active_model, opened.tuned_models
+        notes = dict.fromkeys([*opened.models, active], "")
     notes |= {v.name: f"from {v.parent}, {v.created[:10]}. {v.summary}" for v in versions}
     rows = [["*" if name == active else "", name, note] for name, note in notes.items()]
     record = {"active": active, "models": list(notes), "versions": [v._asdict() for v in versions]}
