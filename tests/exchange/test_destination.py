@@ -15,6 +15,7 @@ from PIL import Image
 
 from napari_bptrans import BPTransError
 from napari_bptrans.exchange.destination.drafts import STAGING_NAME
+from napari_bptrans.exchange.destination.guards import Confined
 from napari_bptrans.exchange.destination.swap import UNFINISHED_NAME
 from napari_bptrans.exchange.exporting import export
 from napari_bptrans.exchange.importing import import_masks
@@ -141,6 +142,13 @@ def test_nothing_outside_the_folder_is_touched(labelled, out, tmp_path, way):
     with pytest.raises(BPTransError, match=r"manifest|link"):
         run(labelled, out, overwrite=True, reviewed_only=True)
     assert contents(outside) == before
+
+
+@pytest.mark.parametrize("name", ["", ".", "..", "/a", "/a/b", "a/../../b", "a//b", "a/", "./a"])
+def test_the_last_guard_passes_only_plain_names(tmp_path, name):
+    assert Confined(tmp_path) / "a/b.png" == tmp_path / "a/b.png"
+    with pytest.raises(BPTransError, match="would lead out"):
+        Confined(tmp_path) / name
 
 
 @pytest.mark.parametrize("stem", ["", "..", "../up", "/root", "a//b", "..\\up", STAGING_NAME])

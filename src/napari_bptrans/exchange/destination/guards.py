@@ -1,6 +1,7 @@
 """Where nothing may be written: outside the chosen folder, on a source, or in a project's files."""
 
 import functools
+import itertools
 from pathlib import Path
 
 from napari_bptrans import paths
@@ -17,22 +18,29 @@ class Confined:
 
     def __init__(self, root: Path) -> None:
         self.root = root
-        self._checked: set[str] = set()
+        self._folders: dict[str, Path] = {}  # Checked once, however many files each holds.
 
     def __truediv__(self, name: str) -> Path:
-        path = self.root / name
-        if not path.is_relative_to(self.root) or {"", ".", ".."} & set(name.split("/")):
+        folder, slash, last = name.rpartition("/")
+        if folder not in self._folders:
+            self._folders[folder] = self._unlinked(self / folder if folder else self.root)
+        path = self._folders[folder] / last
+        is_absolute = slash and not folder
+        # On Windows, a backslash or a drive makes the path's name differ from ``last``.
+        if is_absolute or last in ("", "..") or path.name != last:
             raise ProjectError(f"{name!r} would lead out of {self.root}. Choose another path.")
-        if ".." in path.parts or path.name.casefold().startswith(RESERVED_PREFIX):
-            raise ProjectError(f"{name!r} cannot be a file of {self.root}. Choose another path.")
-        if (parent := str(path.parent)) not in self._checked:
-            if path.parent.resolve() != path.parent:
-                raise ProjectError(
-                    f"{path.parent} leads through a link to {path.parent.resolve()}, and an "
-                    "export follows no links. Remove the link, or choose another path."
-                )
-            self._checked.add(parent)
+        if last.casefold().startswith(RESERVED_PREFIX):
+            raise ProjectError(f"{path} is reserved for an export's own use. Choose another path.")
         return path
+
+    @staticmethod
+    def _unlinked(folder: Path) -> Path:
+        if folder.resolve() != folder:
+            raise ProjectError(
+                f"{folder} is a link to {folder.resolve()}, and an export follows no links. "
+                "Remove the link, or choose another path."
+            )
+        return folder
 
 
 class Guard:
@@ -44,7 +52,7 @@ class Guard:
 
     def check_outside_projects(self, path: Path) -> None:
         """An export may lie in a project's folder, but not among the project's own files."""
-        for part in (path, *path.parents):
+        for part in itertools.chain([path], path.parents):
             if part in self._checked:
                 break
             name = part.name.casefold()
