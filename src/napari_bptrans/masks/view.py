@@ -4,10 +4,11 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
+from napari_bptrans.masks import screen
 from napari_bptrans.masks.box import Box, bounding_box
 
 _CELLS = 96  # Along the longer side of the thumbnail that is searched.
-_SMALLEST_VIEW = 1 / 8  # Of the frame. A smaller lit patch is the lit part of a dark picture.
+_SMALL_VIEW = 1 / 8  # Of the frame. A smaller lit patch may be only the lit part of a dark picture.
 _SMALLEST_PART = 1 / 3  # Of the largest. A fold's shadow can split the view; an inset is smaller.
 _BRIGHT = 48  # Margins are darker than this,
 _REDDISH = 5  # and grey, whereas dark tissue keeps more red than this over green or blue.
@@ -20,28 +21,47 @@ def field_of_view(frame: np.ndarray) -> Box:
 
     It looks at one frame alone, so that a mask never depends on the frames seen before it.
     """
+    view, is_small = _search(frame)
+    if is_small:  # Its outline is only known to a cell of the whole screen, so search it again.
+        inner, _ = _search(frame[view.slices])
+        view = Box(*(inner.corners + view.corners[0]).ravel().tolist())
+    return view
+
+
+def _search(frame: np.ndarray) -> tuple[Box, bool]:
+    """The view as one thumbnail shows it, and whether that is a small part of the frame."""
     height, width = frame.shape[:2]
     whole = Box(0, 0, height, width)
     step = max(height, width) / _CELLS
     rows, columns = (np.arange(step / 2, side, step).astype(int) for side in (height, width))
     if step < 1 or min(len(rows), len(columns)) < 8:
-        return whole
+        return whole, False
+    thumbnail = frame[rows[:, None], columns]
+    lit = _tissue(thumbnail)
+    lit &= ~screen.drawn_surround(thumbnail, lit)
     # Opening removes text, and cuts the thin bridges between the picture and an inset.
-    lit = ndimage.binary_opening(_tissue(frame[rows[:, None], columns]), np.ones((3, 3)))
-    parts, count = ndimage.label(lit)
-    if not count:
-        return whole
-    areas = np.bincount(parts.ravel())
-    areas[0] = 0
-    cells = bounding_box((areas >= _SMALLEST_PART * areas.max())[parts])
-    if cells is None or cells.shape[0] * cells.shape[1] < _SMALLEST_VIEW * lit.size:
-        return whole
-    return Box(
+    lit = _large_parts(ndimage.binary_opening(lit, np.ones((3, 3))))
+    lit = screen.without_insets_beside(thumbnail, lit)
+    lit = screen.without_overlapping_inset(frame, lit, step)
+    if (cells := bounding_box(lit)) is None:
+        return whole, False
+    is_small = cells.shape[0] * cells.shape[1] < _SMALL_VIEW * lit.size
+    if is_small and not screen.is_picture(thumbnail, lit):
+        return whole, False
+    view = Box(
         max(round((cells.top - 0.5) * step), 0),
         max(round((cells.left - 0.5) * step), 0),
         min(round((cells.bottom + 0.5) * step), height),
         min(round((cells.right + 0.5) * step), width),
     )
+    return view, is_small
+
+
+def _large_parts(lit: np.ndarray) -> np.ndarray:
+    parts, _ = ndimage.label(lit)
+    areas = np.bincount(parts.ravel())
+    areas[0] = 0
+    return lit & (areas >= _SMALLEST_PART * areas.max())[parts]
 
 
 def _tissue(thumbnail: np.ndarray) -> np.ndarray:
