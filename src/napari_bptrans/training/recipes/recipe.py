@@ -87,8 +87,9 @@ class Recipe:
             raise SettingsError("With folds, the held-out part is chosen for you; remove validate.")
 
 
-def read_recipe(path: Path) -> Recipe:
-    table = _read_table(path, heirs=())
+def read_recipe(path: Path, **defaults: object) -> Recipe:
+    """``defaults`` stand in for keys that the file, a base for others perhaps, leaves out."""
+    table = defaults | _read_table(path, heirs=())
     try:
         return _convert(Recipe, table, "")
     except SettingsError as error:
