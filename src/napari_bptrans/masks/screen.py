@@ -109,7 +109,7 @@ def _end_of_inset(frame: np.ndarray, lit: np.ndarray, step: float) -> int:
     is_level = tallest[3:-3] - tallest[:-6] <= 1
     rises = tallest[6:] - tallest[3:-3] > _CORNER * tallest[-1]
     for last in np.flatnonzero(is_level & rises)[::-1] + 3:
-        start = last + int((tallest[last:] > tallest[last] + 1).argmax())
+        start = int(last + (tallest[last:] > tallest[last] + 1).argmax())
         is_low = _SMALLEST_SIDE <= tallest[last] < _TALLEST_INSET * lit.any(1).sum()
         is_wide = np.count_nonzero(heights[:start]) >= _SMALLEST_SIDE
         if not (is_low and is_wide) or lit[:, :start].sum() > _LARGEST_INSET * lit.sum():

@@ -16,7 +16,7 @@ class ModelConfig:
     encoder
         A timm architecture with four scales, or a plain ViT.
     size
-        Side of the square that a frame is squashed to, a multiple of 32.
+        Side of the square that a frame is resized to, a multiple of 32.
     gate
         Use the boundary-aware gate. Without it the network is Polyp-PVT.
     gate_width
