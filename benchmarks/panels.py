@@ -33,7 +33,7 @@ def main(folder: Path, device: str) -> dict[str, tuple[float, int]]:
         viewer.window.add_plugin_dock_widget("napari-bptrans", name)[1] for name in PANELS
     )
     workspace = Workspace.of(viewer)
-    workspace.change_settings(device=device)
+    workspace.model.change_settings(device=device)
     current = workspace.current
     count = len(current.stack)
     times["segment"] = press(segment.all_button, segment.job, f"{count:,} frames labelled"), count
@@ -52,7 +52,7 @@ def main(folder: Path, device: str) -> dict[str, tuple[float, int]]:
     review.buttons["G"].click()
     current.go_to(int(drawn[0]))
     spent = press(review.buttons["Shift-G"], review.job, "Propagated")
-    times["propagate"] = spent, len(workspace.tasks["propagate"].result.masks)
+    times["propagate"] = spent, len(workspace.jobs.tasks["propagate"].result.frames)
 
     for kind in Format:
         batch.format.value = kind

@@ -31,7 +31,7 @@ def main(dataset: Path, folder: Path) -> None:
     bptrans("segment", folder / "clips", "--project", folder / "project")
     with ProjectStore(folder / "project") as project:
         errors = {
-            record.key: 1 - score_frame(decode_mask(record.answer.mask), pair.read()[1]).dice
+            record.key: 1 - score_frame(decode_mask(record.mask), pair.read()[1]).dice
             for source in project.sources
             for record, pair in zip(
                 project.frames.records(source.id), clips[source.stem], strict=True

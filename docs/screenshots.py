@@ -27,7 +27,7 @@ def main() -> None:
 
     def shoot(panel: str, name: str) -> None:
         docked[panel][0].raise_()
-        while any(task.is_running for task in workspace.tasks.values()):
+        while any(task.is_running for task in workspace.jobs.tasks.values()):
             idle()
         viewer.reset_view()
         idle()

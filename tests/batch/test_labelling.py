@@ -35,7 +35,7 @@ CPU = SegmenterSettings(device="cpu")
 
 
 def label(project, *paths, segmenter=CPU, **settings):
-    return finish(label_paths(project, paths, BatchSettings(segmenter, **settings)))
+    return finish(label_paths(project, paths, BatchSettings(segmenter=segmenter, **settings)))
 
 
 @pytest.fixture(scope="module")
@@ -61,12 +61,10 @@ def test_another_model_replaces_predictions_and_never_human_work(project, clip):
     label(project, clip)
     painted = disc(synthetic(20)[1].shape, (50, 50), 9).astype(np.uint8)
     states = [State.CORRECTED, State.ACCEPTED, State.UNUSABLE]
-    project.frames.save_reviews(
-        {FrameId(1, 3 + i): review(painted, s) for i, s in enumerate(states)}
-    )
+    project.reviews.add({FrameId(1, 3 + i): review(painted, s) for i, s in enumerate(states)})
     summary = label(project, clip, segmenter=SegmenterSettings(device="cpu", sensitivity=0.7))
     assert summary.labelled == 9
-    assert project.frames.record(FrameId(1, 7)).answer.origin.endswith("sensitivity=0.7")
+    assert project.frames.record(FrameId(1, 7)).origin.endswith("sensitivity=0.7")
     for offset, state in enumerate(states):
         assert stored(project, 1, 3 + offset)[0] == state
         assert np.array_equal(stored(project, 1, 3 + offset)[1], painted)
@@ -95,6 +93,18 @@ def test_every_nth_frame_is_dense_around_detections(project, procedure):
     assert all(expected[key] == mask for key, mask in found.items())
 
 
+def test_another_model_on_every_nth_frame_leaves_no_mask_of_the_old_one(project, procedure):
+    path, _ = procedure
+    (source,) = add(project, path)
+    old = disc((source.height, source.width), (50, 50), 9).astype(np.uint8)
+    project.frames.save_predictions(
+        {FrameId(1, 3): prediction(old), FrameId(1, 15): prediction(0 * old)}
+    )
+    label(project, path, every=10)
+    assert not stored(project, 1, 3)[1].any()
+    assert stored(project, 1, 15)[0] == State.UNSEEN
+
+
 def test_a_run_killed_midway_resumes_to_the_same_masks(tmp_path, procedure):
     path, expected = procedure
     folder = tmp_path / "project"
@@ -117,7 +127,7 @@ def test_two_dask_workers_one_of_them_killed_give_the_same_masks(project, proced
     monkeypatch.setattr(cluster, "TASK_FRAMES", 10)
     (source,) = add(project, path)
     with ExitStack() as stack:
-        engine = finish(cluster.start_cluster(BatchSettings(CPU, workers=2), stack))
+        engine = finish(cluster.start_cluster(BatchSettings(segmenter=CPU, workers=2), stack))
         workers = list(engine.client.run(os.getpid).values())
         assert len(set(workers)) == 2
         for process in map(psutil.Process, [os.getpid(), *workers]):

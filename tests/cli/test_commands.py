@@ -8,11 +8,9 @@ from dicom_files import PATIENT, write_dicom
 from making import dice, synthetic, write_dataset, write_image, write_tiny_model
 from PIL import Image
 
+from napari_bptrans import open_project
 from napari_bptrans.cli.app import main
 from napari_bptrans.exchange.settings import Format
-from napari_bptrans.project.store import ProjectStore
-from napari_bptrans.review.editor import Editor, Mark
-from napari_bptrans.review.source_stack import SourceStack
 
 
 @pytest.fixture
@@ -70,6 +68,20 @@ def test_evaluate(bptrans, tmp_path):
     assert "0.5000" in bptrans("evaluate", "set")
 
 
+def test_sources_are_listed_relinked_and_removed_with_a_second_word(bptrans, clip, tmp_path):
+    bptrans("segment", clip, "--project", "p")
+    with open_project("p") as project:
+        project.sources["clip.mp4"].accept(4)
+    clip.rename("case1.mp4")
+    assert "is missing" in bptrans("sources", "p")
+    (listed,) = bptrans("sources", "p", "--relink", "clip.mp4", "case1.mp4", "--json")["sources"]
+    assert (listed["name"], listed["reviewed"], listed["problems"]) == ("case1.mp4", 1, [])
+    assert "--yes" in bptrans("sources", "p", "--remove", "case1.mp4", status=1)
+    assert "backups" in bptrans("sources", "p", "--remove", "case1.mp4", "--yes")
+    assert bptrans("status", "p", "--json")["files"] == 0
+    assert (tmp_path / "case1.mp4").is_file()
+
+
 def test_models_are_listed_and_switched(bptrans, project, tmp_path):
     path = write_tiny_model(tmp_path / "tiny.safetensors")
     assert bptrans("models", project.folder, "--use", path.name, "--json")["active"] == str(path)
@@ -117,10 +129,8 @@ def test_no_patient_tag_reaches_a_project_an_export_a_log_or_a_checkpoint(bptran
     for form in ("JPEG", "H.264"):
         write_dicom(tmp_path / "in" / form[0], [synthetic(22)[0], synthetic(30)[0]], form)
     said = bptrans("segment", "in", "--project", "out/p")
-    with ProjectStore(tmp_path / "out/p") as project:
-        editor = Editor(SourceStack(project, list(project.sources)))
-        assert len(editor.mark(Mark.ACCEPT, range(5))) == 5
-        editor.save()
+    with open_project(tmp_path / "out/p") as project:
+        assert sum(len(s.accept(range(len(s))).changed) for s in project.sources.values()) == 5
     for kind in Format:
         said += bptrans(
             "export", "out/p", "--format", kind, "--out", f"out/{kind}", "--with-frames"

@@ -1,8 +1,25 @@
 import pytest
 from napari.components import ViewerModel
 from npe2 import PluginManager
+from qtpy.QtWidgets import QDialog
 
+from napari_bptrans.plugin.session.project_dialog import ProjectDialog
 from napari_bptrans.plugin.session.workspace import Workspace
+
+
+@pytest.fixture(autouse=True)
+def asked(monkeypatch, tmp_path):
+    """Answers the choice of a project with a new one, and lists what each dialog offered."""
+    offers = []
+
+    def answer(dialog):
+        offers.append([dialog.folders.item(n).text() for n in range(dialog.folders.count())])
+        dialog._offer(tmp_path / "chosen")
+        dialog.reviewer.setText("AB")
+        return QDialog.DialogCode.Accepted
+
+    monkeypatch.setattr(ProjectDialog, "exec", answer)
+    return offers
 
 
 @pytest.fixture

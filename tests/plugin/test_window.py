@@ -104,7 +104,7 @@ def test_what_was_on_screen_is_there_after_reopening(window, qtbot, run, clip, t
         drag(qtbot, viewer, (30, 60), (30, 100))
     current.go_to(9)
     labels.undo()
-    assert (current.index, current.editor.record(4).state) == (4, State.PREDICTED)
+    assert (current.index, current.canvas.shown(4).record.state) == (4, State.PREDICTED)
     assert labels.data[3, 30, 80]
     assert np.array_equal(labels.data[4], predicted[4])
 
@@ -141,7 +141,7 @@ def test_the_sample_is_segmented_and_reviewed_with_the_keys_alone(window, qtbot)
     viewer = window()
     dock_panels(viewer, None, None)
     space, canvas = Workspace.of(viewer), canvas_of(viewer)
-    qtbot.waitUntil(lambda: not space.tasks["segment"].is_running, timeout=120_000)
+    qtbot.waitUntil(lambda: not space.jobs.tasks["segment"].is_running, timeout=120_000)
     current = space.current
     states = current.stack.frame_status["state"]
 
@@ -195,7 +195,7 @@ def test_clicks_a_box_and_propagation_on_a_scaled_layer_are_each_one_undo(window
 
     current.go_to(3)
     qtbot.keyClick(canvas, "G", SHIFT)
-    assert "no mask to propagate" in panel.note.text()
+    qtbot.waitUntil(lambda: "no mask to propagate" in panel.job.note.text())
     qtbot.keyClick(canvas, "W", SHIFT)
     viewer.scene.camera.zoom *= 0.8
     drag(qtbot, viewer, at(-9, 50))

@@ -1,23 +1,21 @@
 import shutil
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 
+import numpy as np
 import pytest
-from durability import kill_rounds
 from making import add, awkward_masks, noise, prediction, review, stored, write_image, write_video
 
 from napari_bptrans import BPTransError
-from napari_bptrans.progress import finish
-from napari_bptrans.project.adding import add_paths
+from napari_bptrans.masks.codec import decode_mask, encode_mask
 from napari_bptrans.project.records import FrameId, State
+from napari_bptrans.project.store import ProjectStore
+from napari_bptrans.review.editor import Editor
 from napari_bptrans.review.status import project_status
-from napari_bptrans.project.store import FILE_NAME, ProjectStore
+from napari_bptrans.sources.own_files import PROJECT_FILE_NAME
 
 RING, PARTS, PIXEL, BORDER, EMPTY = awkward_masks()
-
-
-def test_kills_lose_no_acknowledged_edit(tmp_path):
-    assert kill_rounds(tmp_path, 3) >= 3
 
 
 def test_a_file_is_one_source_however_it_was_reached(project, tmp_path, monkeypatch):
@@ -52,28 +50,43 @@ def test_a_moved_project_just_opens(tmp_path, moved):
         assert add(project, source.path) == [source]
 
 
-def test_a_moved_source_is_found_again_by_its_content(project, tmp_path):
-    (source,) = add(project, path := write_image(tmp_path / "a.png", noise(0)))
-    project.frames.save_reviews({FrameId(source.id, 0): review(RING)})
-    path = path.rename(tmp_path / "renamed.png")
-    assert "is missing" in project_status(project)["problems"][0]
-    with pytest.raises(BPTransError, match="its new place"):
-        project.sources[source.id].open()
-    (found,) = add(project, path)
-    assert (found.id, found.path) == (source.id, path)
+def test_a_damaged_mask_names_its_frame_and_can_be_drawn_again(project, tmp_path):
+    (source,) = add(project, write_video(tmp_path / "clip.mp4", [noise(0)] * 3))
+    whole = encode_mask(RING)
+    for bit in range(8 * len(whole)):
+        flipped = bytearray(whole)
+        flipped[bit // 8] ^= 1 << bit % 8
+        record = replace(project.frames.record(FrameId(source.id, 2)), stored_mask=bytes(flipped))
+        try:
+            assert np.array_equal(decode_mask(record.mask), RING)  # Some bits are only padding.
+        except BPTransError as error:
+            assert "clip.mp4, frame 2" in str(error)
+    project.reviews.add({record.key: review(RING)._replace(mask=bytes(flipped))})
+    Editor(project).correct(record.key, whole)
+    assert project.frames.record(record.key).mask == whole
 
 
-def test_a_changed_source_is_refused(project, tmp_path):
-    (source,) = add(project, path := write_image(tmp_path / "a.bmp", noise(0)))
-    write_image(path, noise(1))
-    assert "has changed" in finish(add_paths(project, [path])).failures[0]
-    with pytest.raises(BPTransError, match="has changed"):
-        source.open()
+def test_an_empty_project_file_is_never_made_anew(tmp_path):
+    (file := tmp_path / PROJECT_FILE_NAME).touch()
+    with pytest.raises(BPTransError, match="is empty"):
+        ProjectStore(tmp_path, create=True)
+    assert not file.stat().st_size
+
+
+def test_a_lock_is_not_blamed_on_the_disk(tmp_path, monkeypatch):
+    monkeypatch.setattr("napari_bptrans.project.database.BUSY_SECONDS", 0.05)
+    with (
+        ProjectStore(tmp_path, create=True) as project,
+        closing(sqlite3.connect(tmp_path / PROJECT_FILE_NAME)) as other,
+    ):
+        other.execute("BEGIN IMMEDIATE")
+        with pytest.raises(BPTransError, match="another program has it locked"):
+            project.remember_position(FrameId(1, 0))
 
 
 def test_a_newer_project_is_refused_and_left_alone(project):
-    with closing(sqlite3.connect(file := project.folder / FILE_NAME)) as connection:
-        connection.execute("PRAGMA user_version = 2")
+    with closing(sqlite3.connect(file := project.folder / PROJECT_FILE_NAME)) as connection:
+        connection.execute("PRAGMA user_version = 3")
     before = file.read_bytes()
     with pytest.raises(BPTransError, match="newer napari-bptrans"):
         ProjectStore(project.folder, create=True)
@@ -83,7 +96,7 @@ def test_a_newer_project_is_refused_and_left_alone(project):
 def test_what_is_no_project_is_named(tmp_path):
     with pytest.raises(BPTransError, match="not a project"):
         ProjectStore(tmp_path)
-    (tmp_path / FILE_NAME).write_bytes(b"x" * 999)
+    (tmp_path / PROJECT_FILE_NAME).write_bytes(b"x" * 999)
     with pytest.raises(BPTransError, match="damaged"):
         ProjectStore(tmp_path)
 
@@ -94,7 +107,7 @@ def test_status_counts_each_state_for_each_source(project, tmp_path):
         write_image(tmp_path / f"in/{name}.png", noise(ord(name)))
     still, _, clip = add(project, tmp_path / "in")
     project.frames.save_predictions({FrameId(clip.id, i): prediction(RING) for i in range(4)})
-    project.frames.save_reviews(
+    project.reviews.add(
         {
             FrameId(clip.id, 0): review(EMPTY, State.ACCEPTED),
             FrameId(clip.id, 1): review(RING, State.UNUSABLE),

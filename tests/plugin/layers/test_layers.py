@@ -21,6 +21,7 @@ from napari_bptrans.plugin.session.workspace import Workspace
 from napari_bptrans.project.adding import add_array
 from napari_bptrans.project.records import State
 from napari_bptrans.project.store import ProjectStore
+from napari_bptrans.review.canvas import Canvas
 from napari_bptrans.review.editor import Editor
 from napari_bptrans.review.source_stack import SourceStack
 from napari_bptrans.sources.arrays import ArrayFrames
@@ -96,10 +97,12 @@ def test_stills_of_different_sizes_browse_as_one_stack(workspace, panel, run, tm
 def test_work_on_a_plain_layer_with_no_project_is_found_again(workspace):
     workspace.attach(workspace.viewer.add_image(VIDEO)).labels.paint((2, 9, 9), 1)
     workspace.viewer.layers.clear()
+    workspace.autosave.save()
     later = ViewerModel()
     found = Workspace.of(later).attach(later.add_image(VIDEO.copy(), name="another name"))
-    assert (found.labels.data[2, 9, 9], found.editor.record(2).state) == (1, State.CORRECTED)
+    assert (found.labels.data[2, 9, 9], found.canvas.shown(2).record.state) == (1, State.CORRECTED)
     later.layers.clear()
+    Workspace.of(later).close()
 
 
 def test_layers_may_be_renamed_moved_copied_and_deleted_during_a_run(workspace, panel, qtbot, clip):
@@ -176,9 +179,8 @@ def test_masks_index_as_numpy_does(writes, index):
         ProjectStore(Path(folder), create=True) as project,
     ):
         source = add_array(project, ArrayFrames("a", expected.copy(), rgb=False))
-        stack = MaskStack(
-            Editor(SourceStack(project, [source])), has_time=True, on_write=lambda: None
-        )
+        canvas = Canvas(SourceStack(project, [source]), Editor(project))
+        stack = MaskStack(canvas, has_time=True, on_write=lambda: None)
         for where, value in writes:
             stack[where] = expected[where] = value
         assert np.array_equal(stack[index], expected[index])

@@ -85,23 +85,28 @@ def test_the_window_lives_while_something_slow_opens(qtbot):
     assert wait_for(slow())
 
 
-def test_a_failed_save_is_shown_at_once_and_tried_again(workspace, show, qtbot, clip, monkeypatch):
+def test_a_failed_save_is_shown_at_once_and_tried_again(
+    workspace, show, run, qtbot, clip, monkeypatch
+):
     panel = show(ReviewPanel)
     workspace.open(clip)
     database = workspace.project._database
-    database.query("PRAGMA query_only = 1")
+    database._writer.execute("PRAGMA query_only = 1")
     workspace.current.labels.paint((0, 9, 9), 1)
-    qtbot.waitUntil(lambda: "Not saved" in panel.saved.text(), timeout=1000)
+    qtbot.waitUntil(lambda: "Not saved" in panel.saved.text())
+    segment = show(SegmentPanel)
+    assert "readonly" in run(segment.all_button, segment.job)
+    assert not answers(workspace.project)
     workspace.viewer.layers.clear()
 
     def retry(_):
-        database.query("PRAGMA query_only = 0")
+        database._writer.execute("PRAGMA query_only = 0")
         return QMessageBox.StandardButton.Retry
 
     monkeypatch.setattr(QMessageBox, "exec", retry)
     workspace.close()
     assert stored(workspace.project, 1)[1][9, 9] == 1
-    assert panel.saved.text().startswith("Saved in")
+    assert panel.saved.text().startswith("Project chosen, reviewer AB")
 
 
 def test_sources_show_their_progress_and_open_on_a_click(workspace, show, run, qtbot, clip):
