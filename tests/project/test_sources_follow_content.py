@@ -149,7 +149,7 @@ def test_removing_reviews_needs_a_second_word_and_leaves_a_backup(project, still
         assert len(reviewed(restored)) == 3
 
 
-@pytest.mark.parametrize("name", ["...mp4", ". .mp4"])
+@pytest.mark.parametrize("name", [" .mp4", ". .mp4"])
 def test_no_stem_leads_out_of_a_folder(project, tmp_path, name):
     (source,) = add(project, write_video(tmp_path / name, [noise(0)] * 2, format="mp4"))
     assert source.stem == "unnamed"

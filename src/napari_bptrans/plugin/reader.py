@@ -11,11 +11,10 @@ from napari_bptrans.plugin.layers.stacks import FrameStack
 from napari_bptrans.plugin.session.workspace import Workspace
 from napari_bptrans.plugin.widgets.controls import warn_of
 from napari_bptrans.plugin.widgets.tasks import wait_for
-from napari_bptrans.progress import Job, Progress
+from napari_bptrans.progress import Job
 from napari_bptrans.project.store import project_folder
 from napari_bptrans.sources.files import find_inputs, folder_title, is_data
-from napari_bptrans.sources.joined import Joined
-from napari_bptrans.sources.opening import open_file, open_job
+from napari_bptrans.sources.opening import join_inputs
 
 LayerData = tuple[Any, ...]
 
@@ -45,19 +44,11 @@ def read(path: str | list[str]) -> list[LayerData]:
 
 
 def _stack(paths: list[Path]) -> Job[tuple[FrameStack, list[str]]]:
-    found = [item for path in paths for item in find_inputs(path)]
-    inputs, counts, shapes, problems = [], [], [], []
-    for done, item in enumerate(found):
-        yield Progress("Reading files", done, len(found))
-        try:
-            with (yield from open_job(item.path)) as frames:
-                shapes.append(frames.frame_shape())
-                counts.append(len(frames))
-                inputs.append(item)
-        except SourceError as error:
-            problems.append(str(error))
-    if not inputs:
+    problems: list[str] = []
+    found = [item for path in paths for item in find_inputs(path, problems)]
+    joined, shapes = yield from join_inputs(paths[0], found, problems)
+    if not shapes:
         raise SourceError(problems[0])
-    joined = Joined(paths[0], counts, lambda part: open_file(inputs[part].path))
-    height, width = map(max, zip(*shapes, strict=True))
-    return FrameStack(joined, (height, width), has_time=len(joined) > 1, inputs=inputs), problems
+    height, width = map(max, zip(*shapes.values(), strict=True))
+    stack = FrameStack(joined, (height, width), has_time=len(joined) > 1, inputs=list(shapes))
+    return stack, problems

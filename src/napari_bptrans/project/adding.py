@@ -65,7 +65,7 @@ def add_paths(project: ProjectStore, places: Iterable[Path]) -> Job[Added]:
     for place in places:
         yield Progress(f"Looking through {place.name}")
         try:
-            inputs += find_inputs(place)
+            inputs += find_inputs(place, failures)
         except SourceError as error:
             failures.append(str(error))
     added = yield from add_inputs(project, inputs)
