@@ -6,15 +6,16 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+import napari_bptrans
 from napari_bptrans.cli import options
-from napari_bptrans.cli.console import answer, run
-from napari_bptrans.exchange.settings import ExportSettings, Format, ImportSettings
+from napari_bptrans.cli.console import answer, call
+from napari_bptrans.exchange.settings import Format
 
 Out = Annotated[Path, Option(metavar="PATH", help="What to write.")]
 
 
 def export(
-    project: options.ProjectFolder,
+    folder: options.ProjectFolder,
     out: Out,
     kind: Annotated[Format, Option("--format")] = Format.PNG,
     reviewed_only: Annotated[
@@ -31,25 +32,23 @@ def export(
     as_json: options.Json = False,
 ) -> None:
     """Write the masks of every frame that has a result."""
-    from napari_bptrans.exchange import exporting
-    from napari_bptrans.project.store import ProjectStore
-
-    settings = ExportSettings(
-        format=kind,
-        reviewed_only=reviewed_only,
-        label_values=label_values,
-        with_frames=with_frames,
-        validation_share=validation_share,
-        overwrite=overwrite,
-    )
-    with ProjectStore(project) as store:
-        result = run(exporting.export(store, out, settings))
+    with napari_bptrans.open_project(folder, create=False) as project:
+        result = call(
+            project.export,
+            out,
+            format=kind,
+            reviewed_only=reviewed_only,
+            label_values=label_values,
+            with_frames=with_frames,
+            validation_share=validation_share,
+            overwrite=overwrite,
+        )
     answer(result, asdict(result), as_json, result.failures)
 
 
 def import_dataset(
     dataset: Annotated[Path, Argument(help="A folder with images/ and masks/, or a COCO file.")],
-    project: options.ProjectOption,
+    folder: options.ProjectOption,
     images: Annotated[
         Path | None,
         Option(metavar="PATH", help="A COCO file's folder of images, or its video."),
@@ -77,47 +76,39 @@ def import_dataset(
     as_json: options.Json = False,
 ) -> None:
     """Add existing masks to a project. What a person labelled is accepted."""
-    from napari_bptrans.exchange.importing import import_masks
-    from napari_bptrans.project.store import ProjectStore
-
-    settings = ImportSettings(
-        images=images,
-        categories=tuple(category or ()),
-        background=background,
-        unlabelled_is_clear=unlabelled_is_clear,
-        replace=replace,
-    )
-    with ProjectStore(project, create=True, reviewer=reviewer) as store:
-        result = run(import_masks(store, dataset, settings))
+    with napari_bptrans.open_project(folder, reviewer=reviewer) as project:
+        result = call(
+            project.import_masks,
+            dataset,
+            images=images,
+            categories=category or (),
+            background=background,
+            unlabelled_is_clear=unlabelled_is_clear,
+            replace=replace,
+        )
     answer(result, asdict(result), as_json, result.failures)
 
 
 def report(
-    project: options.ProjectFolder,
+    folder: options.ProjectFolder,
     out: Out,
     overwrite: options.Overwrite = False,
     as_json: options.Json = False,
 ) -> None:
     """Write one HTML page with each source's counts, timeline and episodes."""
-    from napari_bptrans.exchange.report import write_report
-    from napari_bptrans.project.store import ProjectStore
-
-    with ProjectStore(project) as store:
-        result = run(write_report(store, out, overwrite=overwrite))
+    with napari_bptrans.open_project(folder, create=False) as project:
+        result = call(project.report, out, overwrite=overwrite)
     answer(result, asdict(result), as_json, result.failures)
 
 
 def overlay(
-    project: options.ProjectFolder,
+    folder: options.ProjectFolder,
     source: Annotated[str, Argument(help="A video's path, or its name in the project.")],
     out: Out,
     overwrite: options.Overwrite = False,
     as_json: options.Json = False,
 ) -> None:
     """Write an MP4 of one clip with its polyps outlined."""
-    from napari_bptrans.exchange.overlay_video import find_clip, write_overlay
-    from napari_bptrans.project.store import ProjectStore
-
-    with ProjectStore(project) as store:
-        result = run(write_overlay(store, find_clip(store, source), out, overwrite=overwrite))
+    with napari_bptrans.open_project(folder, create=False) as project:
+        result = call(project.overlay, source, out, overwrite=overwrite)
     answer(result, asdict(result), as_json, result.failures)

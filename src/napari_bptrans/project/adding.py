@@ -104,7 +104,7 @@ def add_inputs(
         if source := matches.get(file.path):
             added.ids[file.item.path] = source.id
             if not (keep_names and is_intact(source)):
-                updates[source.id] = file.as_home_of(source)
+                updates.setdefault(source.id, file.as_home_of(source))
     added.recognised = len(matches)
     if updates:
         project.sources.update(list(updates.values()))
@@ -178,7 +178,7 @@ def _add_new(project: ProjectStore, files: Sequence[FoundFile], added: Added) ->
                 replaced = project.sources.at(file.path)
                 if replaced and replaced.fingerprint != file.fingerprint:
                     raise replaced.changed()
-                drafts[file.item.path] = yield from read_draft(file)
+                drafts.setdefault(file.item.path, (yield from read_draft(file)))
             except SourceError as error:
                 added.failures.append(str(error))
         with project.transaction():

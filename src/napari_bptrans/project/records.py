@@ -1,6 +1,8 @@
 """What a project knows of a frame. All of it is immutable."""
 
+import struct
 import uuid
+import zlib
 from dataclasses import dataclass
 from datetime import datetime
 from enum import IntEnum
@@ -132,9 +134,10 @@ class FrameRecord:
     def checked(self, mask: bytes) -> bytes:
         """One of this frame's stored masks, unless its bytes are damaged."""
         try:
-            shape, box, _ = decode_crop(mask)
-            is_whole = shape == self.shape and box.bottom <= shape[0] and box.right <= shape[1]
-        except Exception:  # zlib, struct and numpy each have their own.
+            shape, box, crop = decode_crop(mask)
+            is_inside = box.bottom <= shape[0] and box.right <= shape[1]
+            is_whole = is_inside and (shape, box.shape) == (self.shape, crop.shape)
+        except (ValueError, struct.error, zlib.error):
             is_whole = False
         if not is_whole:
             raise DamagedMaskError(
