@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from napari_bptrans.errors import SettingsError
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class SegmenterSettings:
     """The arguments of `Segmenter.load`, as the panels and the command line share them."""
 

@@ -33,7 +33,7 @@ def appearance_of(frame: np.ndarray, view: Box) -> Appearance:
     return Appearance(descriptor.tobytes(), float(min(curvature / 6, 1)))
 
 
-def directions(descriptors: list[bytes]) -> np.ndarray:
+def unit_vectors(descriptors: list[bytes]) -> np.ndarray:
     """Descriptors as N x 64 unit vectors, whose dot products are their correlations."""
     pixels = np.frombuffer(b"".join(descriptors), np.uint8)
     vectors = pixels.reshape(-1, DESCRIPTOR_BYTES).astype(np.float32)
@@ -42,5 +42,5 @@ def directions(descriptors: list[bytes]) -> np.ndarray:
 
 
 def near_copies(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Which of two sets of `directions` show nearly the same picture."""
+    """Which of two sets of `unit_vectors` show nearly the same picture."""
     return first @ second.T > _NEAR_COPY

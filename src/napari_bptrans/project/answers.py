@@ -5,19 +5,19 @@ from napari_bptrans.project.records import State
 _IS_REVIEWED = f"reviews.state > {State.PREDICTED:d}"
 
 # A table to select from. A review hides the prediction, and never replaces it.
+# ``kept_mask`` is the prediction without the lesions that a person has rejected.
 ANSWERS = f"""(
     SELECT
         frames.source, frames.frame, stamp,
         iif({_IS_REVIEWED}, reviews.state, model_origin NOT NULL) AS state,
         iif({_IS_REVIEWED}, reviews.origin, coalesce(model_origin, '')) AS origin,
-        iif({_IS_REVIEWED}, reviews.mask, model_mask) AS mask,
+        iif({_IS_REVIEWED}, reviews.mask, coalesce(kept_mask, model_mask)) AS mask,
         iif(
             {_IS_REVIEWED},
             reviews.polyp AND reviews.state != {State.UNUSABLE:d},
-            coalesce(model_polyp, 0)
+            coalesce(kept_polyp, model_polyp, 0)
         ) AS polyp,
         coalesce(model_polyp, 0) AS detected,
-        coalesce(linked, 1) AS linked,
         coalesce(confidence, 0) AS confidence,
         coalesce(expected_error, 0) AS expected_error,
         coalesce(sharpness, 0) AS sharpness,

@@ -18,9 +18,11 @@ from napari_bptrans.project.source_table import STACK, SourceTable
 
 _PAGE = 256  # Rows a read, so that memory is flat and writers get their turn.
 _END = 2**62
+# With every change to a model's mask: its polyps have yet to be assigned to lesions.
+_NEW_MASK = "linked = 0, kept_mask = NULL, kept_polyp = NULL, hidden_labels = NULL"
 
 # What is known of a frame without its masks. ``detected`` is the model's answer, and ``polyp``
-# the one in force. ``linked`` is false until its labels have been matched to the frames before.
+# the one in force.
 FRAME_STATUS = np.dtype(
     [
         ("source", "i8"),
@@ -28,7 +30,6 @@ FRAME_STATUS = np.dtype(
         ("state", "u1"),
         ("polyp", "?"),
         ("detected", "?"),
-        ("linked", "?"),
         ("confidence", "f4"),
         ("expected_error", "f4"),
         ("sharpness", "f4"),
@@ -68,8 +69,8 @@ class FrameTable:
                 "INSERT OR IGNORE INTO frames (source, frame, stamp) VALUES (?, ?, 0)", predictions
             )
             connection.executemany(
-                """UPDATE frames SET
-                    stamp = :stamp, linked = 0, model_origin = :origin, model_mask = :mask,
+                f"""UPDATE frames SET
+                    stamp = :stamp, {_NEW_MASK}, model_origin = :origin, model_mask = :mask,
                     model_polyp = :polyp, confidence = :confidence, sharpness = :sharpness,
                     expected_error = :expected_error, descriptor = :descriptor,
                     logit_map = :logit_map
@@ -90,21 +91,11 @@ class FrameTable:
         with self._database.writing() as connection:
             connection.execute(
                 f"""UPDATE frames SET
-                    stamp = :stamp, linked = NULL, model_origin = NULL, model_mask = NULL,
+                    stamp = :stamp, {_NEW_MASK}, model_origin = NULL, model_mask = NULL,
                     model_polyp = NULL, confidence = NULL, sharpness = NULL,
                     expected_error = NULL, descriptor = NULL, logit_map = NULL
                 WHERE source = :source AND frame IN (SELECT frame FROM {others})""",
                 values | {"stamp": self._database.next_stamp()},
-            )
-
-    def save_linked(self, masks: Mapping[FrameId, tuple[bytes, bytes]]) -> None:
-        """Swap each predicted mask for its relabelled form, unless another run has replaced it."""
-        with self._database.writing() as connection:
-            stamp = self._database.next_stamp()
-            connection.executemany(
-                """UPDATE frames SET stamp = ?, linked = 1, model_mask = ?
-                WHERE source = ? AND frame = ? AND model_mask = ?""",
-                ((stamp, new, *key, old) for key, (old, new) in masks.items()),
             )
 
     def record(self, key: FrameId) -> FrameRecord:

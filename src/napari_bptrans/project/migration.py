@@ -23,11 +23,11 @@ INSERT INTO reviews (id, source, frame, action, reviewer, state, polyp, origin, 
 SELECT rowid, source, frame, 1, '', review_state, review_polyp, review_origin, review_mask
 FROM old_frames WHERE review_state NOT NULL;
 INSERT INTO frames (
-    source, frame, stamp, review, model_origin, model_polyp, linked,
+    source, frame, stamp, review, model_origin, model_polyp,
     confidence, expected_error, sharpness, descriptor, model_mask, logit_map
 ) SELECT
     source, frame, stamp, iif(review_state NOT NULL, rowid, NULL), model_origin, model_polyp,
-    linked, confidence, doubt, clarity, sketch, model_mask, heat
+    confidence, doubt, clarity, sketch, model_mask, heat
 FROM old_frames
 """
 

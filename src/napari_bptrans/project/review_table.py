@@ -62,7 +62,8 @@ class ReviewTable:
             connection.execute(
                 """INSERT INTO frames (source, frame, stamp, review)
                 SELECT source, frame, ?, id FROM reviews WHERE id > ?
-                ON CONFLICT DO UPDATE SET stamp = excluded.stamp, review = excluded.review""",
+                ON CONFLICT DO UPDATE SET
+                    stamp = excluded.stamp, review = excluded.review, linked = 0""",
                 [self._database.next_stamp(), last],
             )
 
@@ -77,7 +78,7 @@ class ReviewTable:
             )
             if amended.rowcount:
                 connection.execute(
-                    "UPDATE frames SET stamp = ? WHERE source = ? AND frame = ?",
+                    "UPDATE frames SET stamp = ?, linked = 0 WHERE source = ? AND frame = ?",
                     [self._database.next_stamp(), *key],
                 )
         return amended.rowcount > 0
@@ -114,7 +115,8 @@ class ReviewTable:
                 WHERE source = :old AND review NOT NULL AND NOT EXISTS (
                     SELECT 1 FROM {ANSWERS} AS own
                     WHERE own.source = :new AND own.frame = theirs.frame AND own.state >= :human
-                ) ON CONFLICT DO UPDATE SET stamp = excluded.stamp, review = excluded.review""",
+                ) ON CONFLICT DO UPDATE SET
+                    stamp = excluded.stamp, review = excluded.review, linked = 0""",
                 {
                     "old": old,
                     "new": new,

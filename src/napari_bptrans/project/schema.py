@@ -19,6 +19,7 @@ CREATE TABLE sources (
     size INTEGER NOT NULL, fingerprint TEXT NOT NULL, signature TEXT NOT NULL DEFAULT '',
     damage TEXT NOT NULL,
     reader INTEGER NOT NULL DEFAULT 1,
+    lesions_stale INTEGER NOT NULL DEFAULT 0,
     frame_rate REAL,
     times BLOB
 );
@@ -46,13 +47,39 @@ CREATE INDEX reviews_by_frame ON reviews (source, frame);
 CREATE TABLE frames (
     source INTEGER NOT NULL REFERENCES sources ON DELETE CASCADE, frame INTEGER NOT NULL,
     stamp INTEGER NOT NULL,
-    review INTEGER, rival INTEGER,
-    model_origin TEXT, model_polyp INTEGER, linked INTEGER, inferred INTEGER NOT NULL DEFAULT 1,
+    review INTEGER, rival INTEGER, linked INTEGER NOT NULL DEFAULT 0,
+    kept_polyp INTEGER, hidden_labels BLOB,
+    model_origin TEXT, model_polyp INTEGER, inferred INTEGER NOT NULL DEFAULT 1,
     confidence REAL, expected_error REAL, sharpness REAL,
-    descriptor BLOB, model_mask BLOB, logit_map BLOB,
+    descriptor BLOB, kept_mask BLOB, model_mask BLOB, logit_map BLOB,
     PRIMARY KEY (source, frame)
 );
 CREATE INDEX frames_by_stamp ON frames (stamp);
+CREATE INDEX frames_to_link ON frames (source, frame) WHERE linked = 0;
+
+CREATE TABLE lesions (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, uid TEXT NOT NULL UNIQUE,
+    source INTEGER NOT NULL REFERENCES sources ON DELETE CASCADE
+);
+CREATE INDEX lesions_by_source ON lesions (source);
+
+CREATE TABLE sightings (
+    id INTEGER PRIMARY KEY,
+    source INTEGER NOT NULL REFERENCES sources ON DELETE CASCADE, frame INTEGER NOT NULL,
+    label INTEGER NOT NULL, lesion INTEGER, is_pinned INTEGER NOT NULL DEFAULT 0,
+    y0 INTEGER NOT NULL, x0 INTEGER NOT NULL, y1 INTEGER NOT NULL, x1 INTEGER NOT NULL,
+    area INTEGER NOT NULL
+);
+CREATE INDEX sightings_by_frame ON sightings (source, frame);
+CREATE INDEX sightings_by_lesion ON sightings (lesion);
+
+CREATE TABLE lesion_reviews (
+    id INTEGER PRIMARY KEY,
+    lesion INTEGER NOT NULL REFERENCES lesions ON DELETE CASCADE,
+    action INTEGER NOT NULL REFERENCES actions, reviewer TEXT NOT NULL,
+    field TEXT NOT NULL, value, parent INTEGER, rival INTEGER
+);
+CREATE INDEX lesion_reviews_by_lesion ON lesion_reviews (lesion, field);
 
 CREATE TABLE box_prompts (
     source INTEGER NOT NULL REFERENCES sources ON DELETE CASCADE, frame INTEGER NOT NULL,

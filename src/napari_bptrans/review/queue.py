@@ -4,7 +4,7 @@ import heapq
 
 import numpy as np
 
-from napari_bptrans.masks.appearance import directions, near_copies
+from napari_bptrans.masks.appearance import near_copies, unit_vectors
 from napari_bptrans.progress import Job, Progress
 from napari_bptrans.project.records import FrameId, State
 from napari_bptrans.project.store import ProjectStore
@@ -60,7 +60,7 @@ def review_queue(project: ProjectStore, length: int = 200) -> Job[list[FrameId]]
     keys = [key for _, key in best]
     scores = np.array([score for score, _ in best])
     sources = np.array([key.source for key in keys])
-    looks = directions(project.frames.descriptors(keys))
+    looks = unit_vectors(project.frames.descriptors(keys))
     queue = []
     for _ in range(min(length, len(keys))):
         chosen = int(scores.argmax())

@@ -7,7 +7,7 @@ from itertools import compress
 import numpy as np
 from scipy import sparse
 
-from napari_bptrans.masks.appearance import directions, near_copies
+from napari_bptrans.masks.appearance import near_copies, unit_vectors
 from napari_bptrans.splitting import validation_groups
 from napari_bptrans.training.finetune.reviewed_frames import ReviewedFrame
 
@@ -18,7 +18,7 @@ _APART_SECONDS = 1.0  # Frames of one clip that are closer than this show much t
 
 def scenes(descriptors: list[bytes]) -> np.ndarray:
     """A number for each frame, which near-copies share."""
-    vectors = directions(descriptors)
+    vectors = unit_vectors(descriptors)
     blocks = np.array_split(vectors, len(vectors) // 500 + 1)  # A validation set can be large.
     pairs = sparse.vstack([sparse.csr_array(near_copies(block, vectors)) for block in blocks])
     return sparse.csgraph.connected_components(pairs)[1]
@@ -40,7 +40,7 @@ def hold_out(
         kept, held = _far_end(frames)
     if not held or not any(x.mask.any() for x in kept):
         return list(frames), []
-    vectors = (directions([x.descriptor for x in side]) for side in (held, kept))
+    vectors = (unit_vectors([x.descriptor for x in side]) for side in (held, kept))
     fair = [x for x in compress(held, ~near_copies(*vectors).any(1)) if x.identity not in learnt]
     return (kept, fair) if fair else (list(frames), [])
 
