@@ -71,11 +71,11 @@ def test_what_is_accepted_is_what_was_on_screen(project):
 
 
 def test_an_episode_s_mark_spares_gaps_and_human_work(project):
-    canvas = canvas_for(project, 60)
-    predict(canvas, dict.fromkeys(range(60), EMPTY) | dict.fromkeys([3, 4, 9, 10, 50], RING))
+    canvas = canvas_for(project, 90)
+    predict(canvas, dict.fromkeys(range(90), EMPTY) | dict.fromkeys([3, 4, 9, 10, 70], RING))
     paint(canvas, 4, PARTS)
     first, second = canvas.stack.episodes()
-    assert (first.first, first.last, second.first, second.last) == (3, 10, 50, 50)
+    assert (first.first, first.last, second.first, second.last) == (3, 10, 70, 70)
     marked = canvas.editor.mark_frames(Mark.NO_POLYP, [(1, range(3, 11))], detections_only=True)
     assert ([key.frame for key in marked.changed], marked.spared) == ([3, 9, 10], 1)
 
@@ -129,7 +129,7 @@ def test_undo_leaves_another_program_s_newer_work_alone(project):
         Editor(other).correct(FrameId(1, 0), encode_mask(PARTS))
     paint(canvas, 0, BORDER)
     assert canvas.editor.undo().frames
-    assert canvas.editor.undo() == ([], 1)
+    assert canvas.editor.undo() == ([], 1, ())
     assert np.array_equal(stored(project, 1)[1], PARTS)
     assert project.frames.record(FrameId(1, 0)).reviewer == "CD"
 

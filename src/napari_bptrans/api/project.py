@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from napari_bptrans.api.arguments import PathLike, as_path, as_paths
 from napari_bptrans.api.context import Context, OnProgress, report_failures, run
+from napari_bptrans.api.lesion import Lesion, lesions_of
 from napari_bptrans.api.source import Sources
 from napari_bptrans.batch.settings import BatchSettings
 from napari_bptrans.errors import SettingsError
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from napari_bptrans.batch.labelling import Summary
     from napari_bptrans.exchange.exporting import Exported
     from napari_bptrans.exchange.importing import Imported
+    from napari_bptrans.exchange.written_file import WrittenFile
     from napari_bptrans.training.finetune.job import FineTuned
 
 _FORMAT_OF_SUFFIX = {".json": Format.COCO, ".csv": Format.CSV}
@@ -62,6 +64,11 @@ class Project:
         self.folder: Path = store.folder
         self.reviewer: str = store.reviewer
         self.sources = Sources(self._context)
+
+    @property
+    def lesions(self) -> list[Lesion]:
+        """Those of every source, rejected ones too."""
+        return lesions_of(self._context)
 
     def segment(
         self,
@@ -151,6 +158,7 @@ class Project:
         *,
         format: str | None = None,
         reviewed_only: bool = False,
+        confirmed_only: bool = False,
         label_values: bool = False,
         with_frames: bool = False,
         validation_share: float = 0.0,
@@ -164,6 +172,7 @@ class Project:
         settings = ExportSettings(
             format=_format(format, path),
             reviewed_only=reviewed_only,
+            confirmed_only=confirmed_only,
             label_values=label_values,
             with_frames=with_frames,
             validation_share=validation_share,
@@ -194,27 +203,30 @@ class Project:
             unlabelled_is_clear=unlabelled_is_clear,
             replace=replace,
         )
-        stamp = self._context.store.frames.stamp()
         imported = run(import_masks(self._context.store, as_path(dataset), settings), progress)
-        did_some = self._context.store.frames.stamp() != stamp or imported.kept > 0
+        did_some = any([imported.accepted, imported.predicted, imported.propagated, imported.kept])
         report_failures(imported, imported.failures, did_some=did_some)
         return imported
 
-    def report(self, out: PathLike, *, overwrite: bool = False, progress: OnProgress = None) -> Any:
+    def report(self, out: PathLike, *, overwrite: bool = False, progress: OnProgress = None) -> WrittenFile:
         """Write one self-contained HTML page on the project."""
         from napari_bptrans.exchange.report import write_report
 
-        return run(write_report(self._context.store, as_path(out), overwrite=overwrite), progress)
+        written = run(write_report(self._context.store, as_path(out), overwrite=overwrite), progress)
+        report_failures(written, written.failures, did_some=True)
+        return written
 
     def overlay(
         self, source: str, out: PathLike, *, overwrite: bool = False, progress: OnProgress = None
-    ) -> Any:
+    ) -> WrittenFile:
         """Write an MP4 of one video with its polyps outlined."""
         from napari_bptrans.exchange.overlay_video import find_clip, write_overlay
 
         store = self._context.store
         job = write_overlay(store, find_clip(store, str(source)), as_path(out), overwrite=overwrite)
-        return run(job, progress)
+        written = run(job, progress)
+        report_failures(written, written.failures, did_some=True)
+        return written
 
     def status(self) -> dict[str, Any]:
         """Frames counted by source and state, as ``bptrans status --json`` prints them."""

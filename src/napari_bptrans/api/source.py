@@ -11,6 +11,7 @@ import numpy as np
 from napari_bptrans.api.arguments import Indices, as_index, as_labels, as_runs
 from napari_bptrans.api.context import Context, OnProgress, run
 from napari_bptrans.api.frame import Frame
+from napari_bptrans.api.lesion import Lesion, lesions_of
 from napari_bptrans.errors import UnknownSourceError
 from napari_bptrans.masks.codec import encode_mask
 from napari_bptrans.progress import count
@@ -39,6 +40,11 @@ class Source:
     def path(self) -> Path | None:
         """The file of a video or a single still; None for a folder, and for an array."""
         return self._stack.sources[0].path if len(self._stack.sources) == 1 else None
+
+    @property
+    def lesions(self) -> list[Lesion]:
+        """In order of their first frames, rejected ones too."""
+        return lesions_of(self._context, self._stack)
 
     def __len__(self) -> int:
         return len(self._stack)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import typer
 
-from napari_bptrans.cli import exchanging, labelling, learning
+from napari_bptrans.cli import exchanging, labelling, learning, lesions
 from napari_bptrans.errors import BPTransError
 
 app = typer.Typer(
@@ -21,6 +21,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "segment": labelling.segment,
     "status": labelling.status,
     "sources": labelling.sources,
+    "lesions": lesions.lesions,
     "export": exchanging.export,
     "import": exchanging.import_dataset,
     "report": exchanging.report,

@@ -21,6 +21,9 @@ def export(
     reviewed_only: Annotated[
         bool, Option("--reviewed-only", help="Only corrected and accepted frames.")
     ] = False,
+    confirmed_only: Annotated[
+        bool, Option("--confirmed-only", help="Only reviewed frames and accepted lesions.")
+    ] = False,
     label_values: Annotated[
         bool, Option("--label-values", help="PNG and TIFF hold each polyp's label, not 255.")
     ] = False,
@@ -38,6 +41,7 @@ def export(
             out,
             format=kind,
             reviewed_only=reviewed_only,
+            confirmed_only=confirmed_only,
             label_values=label_values,
             with_frames=with_frames,
             validation_share=validation_share,

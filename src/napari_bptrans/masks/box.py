@@ -1,5 +1,6 @@
 """Rectangles of pixels."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +26,16 @@ class Box(NamedTuple):
     def corners(self) -> np.ndarray:
         """2 x 2: y and x of the start, and of the end."""
         return np.reshape(self, (2, 2))
+
+    def shifted(self, down: int, right: int) -> "Box":
+        return Box(self.top + down, self.left + right, self.bottom + down, self.right + right)
+
+    def iou(self, other: "Box") -> float:
+        """Intersection over union."""
+        height = min(self.bottom, other.bottom) - max(self.top, other.top)
+        width = min(self.right, other.right) - max(self.left, other.left)
+        shared = max(height, 0) * max(width, 0)
+        return shared / (math.prod(self.shape) + math.prod(other.shape) - shared)
 
     def holds(self, y: float, x: float) -> bool:
         return self.top <= y < self.bottom and self.left <= x < self.right

@@ -2,6 +2,7 @@
 
 import struct
 import zlib
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -37,6 +38,27 @@ def decode_crop(blob: bytes) -> tuple[tuple[int, int], Box, np.ndarray]:
     box = Box(*sides)
     pixels = zlib.decompress(blob[_HEADER.size :]) if has_polyp(blob) else b""
     return (height, width), box, np.frombuffer(pixels, np.uint8).reshape(box.shape)
+
+
+def check_mask(blob: bytes, shape: tuple[int, int]) -> bool:
+    """Whether the bytes are a whole mask of a frame of this shape."""
+    try:
+        found, box, crop = decode_crop(blob)
+    except (ValueError, struct.error, zlib.error):
+        return False
+    is_inside = box.bottom <= shape[0] and box.right <= shape[1]
+    return is_inside and (found, box.shape) == (shape, crop.shape)
+
+
+def relabel_mask(blob: bytes, labels: Mapping[int, int]) -> bytes:
+    """The mask with some labels changed to others. 0 takes a polyp away."""
+    shape, outer, crop = decode_crop(blob)
+    table = np.arange(256, dtype=np.uint8)
+    table[list(labels)] = list(labels.values())
+    crop = table[crop]
+    if (inner := bounding_box(crop)) is None:
+        return empty_mask(*shape)
+    return encode_crop(shape, inner.shifted(outer.top, outer.left), crop[inner.slices])
 
 
 def decode_mask(blob: bytes) -> np.ndarray:

@@ -141,7 +141,7 @@ class Database:
             connection.execute("INSERT OR REPLACE INTO settings VALUES (?, ?)", [key, value])
 
     def stamp(self) -> int:
-        """It rises with each change to a frame, so that viewers can ask what is new."""
+        """It rises with each change to a frame or a lesion, so that viewers can ask what is new."""
         return int(self.setting("stamp") or 0)
 
     def next_stamp(self) -> int:

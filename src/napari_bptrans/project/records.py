@@ -1,8 +1,6 @@
 """What a project knows of a frame. All of it is immutable."""
 
-import struct
 import uuid
-import zlib
 from dataclasses import dataclass
 from datetime import datetime
 from enum import IntEnum
@@ -10,7 +8,7 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 from napari_bptrans.errors import DamagedMaskError
-from napari_bptrans.masks.codec import decode_crop, empty_mask
+from napari_bptrans.masks.codec import check_mask, empty_mask
 
 BY_HAND = "hand"
 IMPORTED = "import"
@@ -133,13 +131,7 @@ class FrameRecord:
 
     def checked(self, mask: bytes) -> bytes:
         """One of this frame's stored masks, unless its bytes are damaged."""
-        try:
-            shape, box, crop = decode_crop(mask)
-            is_inside = box.bottom <= shape[0] and box.right <= shape[1]
-            is_whole = is_inside and (shape, box.shape) == (self.shape, crop.shape)
-        except (ValueError, struct.error, zlib.error):
-            is_whole = False
-        if not is_whole:
+        if not check_mask(mask, self.shape):
             raise DamagedMaskError(
                 f"The stored mask of {self.title} is damaged. Draw it again, restore another from "
                 "that frame's history, or restore the project from a backup."

@@ -16,6 +16,8 @@ from napari_bptrans.errors import ProjectError, SettingsError
 from napari_bptrans.progress import Job, Progress
 from napari_bptrans.project.database import Database
 from napari_bptrans.project.frame_table import FrameTable
+from napari_bptrans.project.lesion_table import LesionTable
+from napari_bptrans.project.sighting_table import SightingTable
 from napari_bptrans.project.migration import migrate_format_1
 from napari_bptrans.project.model_table import ModelTable
 from napari_bptrans.project.records import FrameId
@@ -71,6 +73,8 @@ class ProjectStore:
         self.sources = SourceTable(self._database, self.folder)
         self.frames = FrameTable(self._database, self.sources)
         self.reviews = ReviewTable(self._database)
+        self.sightings = SightingTable(self._database)
+        self.lesions = LesionTable(self._database)
         self.models = ModelTable(self._database, self.folder)
 
     def _open(self, opened: ExitStack) -> None:
@@ -81,9 +85,10 @@ class ProjectStore:
                 f"as one in {self.folder / 'backups'}, or delete it to start a new project."
             )
         self._database = opened.enter_context(closing(Database(file)))
+        self.is_writable = os.access(file, os.W_OK) and os.access(self.folder, os.W_OK)
         if self._format() == FORMAT_VERSION:
             return
-        if os.access(file, os.W_OK) and os.access(self.folder, os.W_OK):
+        if self.is_writable:
             with self.transaction():
                 if self._format() < FORMAT_VERSION:  # Another program may have been quicker.
                     self.back_up("format-1")

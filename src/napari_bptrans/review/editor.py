@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from napari_bptrans.progress import Job
+from napari_bptrans.progress import Job, finish
 from napari_bptrans.project.records import (
     BY_HAND,
     Action,
@@ -18,6 +18,8 @@ from napari_bptrans.project.records import (
     State,
 )
 from napari_bptrans.project.store import ProjectStore
+from napari_bptrans.review.lesion_edits import FieldEdit, LesionEdit
+from napari_bptrans.review.lesion_linking import update_lesions
 from napari_bptrans.review.marks import (
     Mark,
     Marked,
@@ -31,7 +33,7 @@ from napari_bptrans.review.strokes import Masks, Stroke, StrokeRun
 _UNDO_STEPS = 100
 
 
-class _Change(NamedTuple):
+class Change(NamedTuple):
     """A frame's newest review before and after a step. There may have been none before."""
 
     before: ReviewRecord | None
@@ -39,10 +41,12 @@ class _Change(NamedTuple):
 
 
 @dataclass
-class _Step:
+class Step:
     """What one Ctrl+Z takes back. ``stroke`` is the number of the stroke that made it, if any."""
 
-    changes: dict[FrameId, _Change] = field(default_factory=dict)
+    action: Action
+    changes: dict[FrameId, Change] = field(default_factory=dict)
+    lesion_edits: list[LesionEdit] = field(default_factory=list)
     stroke: int | None = None
 
 
@@ -51,6 +55,7 @@ class Undone(NamedTuple):
 
     frames: list[FrameId]
     left_alone: int = 0
+    lesions: tuple[int, ...] = ()
 
 
 class Editor:
@@ -66,8 +71,8 @@ class Editor:
         self._run = StrokeRun()
         self._unsaved: deque[Stroke] = deque()
         self._queue_lock, self._store_lock = threading.Lock(), threading.RLock()
-        self._past: deque[_Step] = deque(maxlen=_UNDO_STEPS)
-        self._future: list[_Step] = []
+        self._past: deque[Step] = deque(maxlen=_UNDO_STEPS)
+        self._future: list[Step] = []
 
     @property
     def has_unsaved(self) -> bool:
@@ -127,50 +132,58 @@ class Editor:
                     reviews.amend(key, action, drawn[key])
                 if not reviews.amend(key, stroke.action, mask):
                     reviews.add({key: after})
-                changes[key] = _Change(before, after)
+                changes[key] = Change(before, after)
         if not goes_on:
-            self._remember(_Step(changes, stroke.number))
+            self._remember(Step(stroke.action, changes, stroke=stroke.number))
             return
         step = self._past[-1].changes
         for key, change in changes.items():
             # If another program wrote in the middle of the stroke, an undo goes back to that.
             if key in step and change.before and change.before.action == step[key].after.action:
-                change = _Change(step[key].before, change.after)
+                change = Change(step[key].before, change.after)
             step[key] = change
 
-    def _remember(self, step: _Step) -> None:
-        if step.changes:
+    def _remember(self, step: Step) -> None:
+        if step.changes or step.lesion_edits:
             self._past.append(step)
             self._future.clear()
 
     @contextmanager
-    def _step(self) -> Iterator[dict[FrameId, _Change]]:
+    def step(self, kind: str) -> Iterator[Step]:
         """One transaction and one undo, for the changes that the block collects."""
         with self._store_lock:
             self.save()
             self.end_run()
-            step = _Step()
+            step = Step(Action.new(kind))
             with self.project.transaction():
-                yield step.changes
+                yield step
                 self.project.reviews.add({key: each.after for key, each in step.changes.items()})
+                self._edit_lesions(step.lesion_edits, step.action)
             self._remember(step)
+
+    def _edit_lesions(self, edits: list[LesionEdit], action: Action) -> int:
+        """Returns how many could not be made, since someone else has changed the same thing."""
+        edits = [edit for edit in edits if edit.source in self.project.sources]
+        left_alone = sum(not edit.apply(self.project, action) for edit in edits)
+        for source in {edit.source for edit in edits}:
+            self.project.sightings.set_stale(source, is_stale=True)
+            finish(update_lesions(self.project, [source]))
+        return left_alone
 
     def correct(self, key: FrameId, mask: bytes) -> None:
         """A whole new mask, as a review of its own."""
-        review = ReviewRecord(
-            State.CORRECTED, BY_HAND, mask, self.project.reviewer, Action.new("draw")
-        )
-        with self._step() as changes:
-            changes[key] = _Change(self.project.frames.record(key).review, review)
+        with self.step("draw") as step:
+            review = ReviewRecord(State.CORRECTED, BY_HAND, mask, self.project.reviewer, step.action)
+            step.changes[key] = Change(self.project.frames.record(key).review, review)
 
     def mark_frame(self, mark: Mark, seen: FrameRecord) -> Marked:
         """What was seen is what is accepted, even if a run has just replaced it."""
-        review = review_for(mark, seen, self.project.reviewer, _action_of(mark))
-        with self._step() as changes:
+        with self.step(mark.value.lower()) as step:
+            review = review_for(mark, seen, self.project.reviewer, step.action)
             stored = self.project.frames.record(seen.key)
             if not changes_nothing(review, stored):
-                changes[seen.key] = _Change(stored.review, review)
-        return Marked(mark, list(changes))
+                step.changes[seen.key] = Change(stored.review, review)
+        return Marked(mark, list(step.changes))
 
     def mark_frames(
         self, mark: Mark, spans: Iterable[tuple[int, range]], *, detections_only: bool = False
@@ -180,8 +193,8 @@ class Editor:
         Masks that a person drew are spared, and frames that nobody has seen are not accepted.
         With ``detections_only``, as for an episode, only a model's polyp frames are marked.
         """
-        marked, action = Marked(mark), _action_of(mark)
-        with self._step() as changes:
+        marked = Marked(mark)
+        with self.step(mark.value.lower()) as step:
             for source, frames in spans:
                 for record in self.project.frames.every_record(source, frames):
                     if is_drawn(record):
@@ -191,31 +204,30 @@ class Editor:
                     elif mark is Mark.ACCEPT and record.state in (State.UNSEEN, State.UNUSABLE):
                         marked.passed_over += 1
                     else:
-                        review = review_for(mark, record, self.project.reviewer, action)
+                        review = review_for(mark, record, self.project.reviewer, step.action)
                         if not changes_nothing(review, record):
-                            changes[record.key] = _Change(record.review, review)
-        marked.changed = list(changes)
+                            step.changes[record.key] = Change(record.review, review)
+        marked.changed = list(step.changes)
         return marked
 
     def put_propagated(self, masks: Mapping[FrameId, bytes], origin: str) -> list[FrameId]:
         """Lay masks over all but human work. Returns the frames that took theirs."""
-        action = Action.new("propagate")
-        with self._step() as changes:
+        with self.step("propagate") as step:
             for key, mask in masks.items():
                 record = self.project.frames.record(key)
                 if not record.is_human:
-                    review = ReviewRecord(State.PROPAGATED, origin, mask, "", action)
-                    changes[key] = _Change(record.review, review)
-        return list(changes)
+                    review = ReviewRecord(State.PROPAGATED, origin, mask, "", step.action)
+                    step.changes[key] = Change(record.review, review)
+        return list(step.changes)
 
     def restore(self, key: FrameId, review: ReviewRecord) -> None:
         """Put an entry of a frame's history in force again, on this person's word."""
-        with self._step() as changes:
+        with self.step("restore") as step:
             record = self.project.frames.record(key)
             reviewer = "" if review.state == State.PROPAGATED else self.project.reviewer
-            mask, action = record.checked(review.mask), Action.new("restore")
-            restored = ReviewRecord(review.state, review.origin, mask, reviewer, action)
-            changes[key] = _Change(record.review, restored)
+            mask = record.checked(review.mask)
+            restored = ReviewRecord(review.state, review.origin, mask, reviewer, step.action)
+            step.changes[key] = Change(record.review, restored)
 
     def undo(self) -> Undone:
         with self._store_lock:
@@ -235,7 +247,7 @@ class Editor:
             self._past.append(self._future.pop())
             return redone
 
-    def _replay(self, step: _Step, *, backwards: bool) -> Undone:
+    def _replay(self, step: Step, *, backwards: bool) -> Undone:
         """Bring back one side of a step, on the frames where the other side is still in force."""
         self.end_run()
         action, reviews = Action.new("undo" if backwards else "redo"), {}
@@ -247,9 +259,14 @@ class Editor:
                     review = wanted or withdrawal(record, self.project.reviewer, action)
                     reviews[record.key] = review._replace(action=action, restores=_identity(wanted))
             self.project.reviews.add(reviews)
-        return Undone(list(reviews), len(step.changes) - len(reviews))
+            edits = step.lesion_edits
+            if backwards:
+                edits = [edit.reversed() for edit in reversed(edits)]
+            left_alone = self._edit_lesions(edits, action) + len(step.changes) - len(reviews)
+        lesions = (edit.lesion if isinstance(edit, FieldEdit) else edit.after for edit in edits)
+        return Undone(list(reviews), left_alone, tuple(dict.fromkeys(lesions)))
 
-    def _records_of(self, step: _Step) -> Iterator[FrameRecord]:
+    def _records_of(self, step: Step) -> Iterator[FrameRecord]:
         """A page at a time, since a step may cover a whole video."""
         frames: dict[int, list[int]] = {}
         for key in step.changes:
@@ -258,10 +275,6 @@ class Editor:
             if source in self.project.sources:
                 records = self.project.frames.records(source, min(indices), max(indices) + 1)
                 yield from (record for record in records if record.key in step.changes)
-
-
-def _action_of(mark: Mark) -> Action:
-    return Action.new(mark.value.lower())
 
 
 def _identity(review: ReviewRecord | None) -> str:

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from napari_bptrans.masks.tracking import GAP_SECONDS
 from napari_bptrans.project.records import State
 
-GAP_SECONDS = 0.65  # A detection may lapse for this long within an episode.
 
 
 class Episode(NamedTuple):
@@ -43,7 +43,7 @@ def find_episodes(status: np.ndarray, indices: np.ndarray, times: np.ndarray) ->
                     first=int(numbers[0]),
                     last=int(numbers[-1]),
                     best=int(numbers[merit.argmax()]),
-                    waiting=int((part["state"] < State.CORRECTED).sum()),
+                    waiting=int((part["polyp"] & (part["state"] < State.CORRECTED)).sum()),
                     with_polyp=int(part["polyp"].sum()),
                 )
             )

@@ -49,7 +49,8 @@ def test_a_missing_device_is_a_message_and_the_panel_recovers(workspace, show, r
     assert "12 frames labelled" in run(panel.all_button, panel.job)
 
 
-def test_cancel_closes_the_job_and_a_runtime_error_ends_it(show, qtbot):
+def test_cancel_closes_the_job_and_a_runtime_error_ends_it(workspace, show, qtbot, tmp_path):
+    workspace.open_project(tmp_path / "work")
     panel, closed = show(SegmentPanel), threading.Event()
 
     def endless():

@@ -133,9 +133,9 @@ def test_a_locked_project_leaves_the_window_alive_and_loses_nothing(workspace, p
         other.execute("BEGIN EXCLUSIVE")
         current.labels.paint((6, 9, 9), 1)
         began = time.monotonic()
-        qtbot.waitUntil(lambda: "locked" in panel.saved.text(), timeout=15_000)
+        qtbot.waitUntil(lambda: "project locked" in panel.saved.text(), timeout=15_000)
         current.go_to(7)
-        assert "locked" in panel.state.text()
+        assert "has it locked" in panel.state.text()
         current.labels.paint((7, 31, 31), 2)  # On a mask that could not be shown.
         current.go_to(6)
         assert time.monotonic() - began < 15  # A blocked call would take 20 s to give up.
@@ -150,5 +150,5 @@ def test_a_locked_project_leaves_the_window_alive_and_loses_nothing(workspace, p
     assert "locked" in dialogs[-1]
     state, labels = stored(workspace.project, 1, 6)
     assert (state, labels[9, 9]) == (State.ACCEPTED, 1)
-    qtbot.waitUntil(lambda: "locked" not in panel.state.text() + panel.saved.text())
+    qtbot.waitUntil(lambda: " locked" not in panel.state.text() + panel.saved.text())
     assert current.labels.data[7, 30, 30] == stored(workspace.project, 1, 7)[1][30, 30] == 1

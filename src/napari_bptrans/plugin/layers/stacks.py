@@ -58,8 +58,8 @@ class _Stack:
             return every[time], slice(None)
         if np.ndim(time) == 0:
             return [every[operator.index(time)]], 0
-        picked, places = np.unique(time, return_inverse=True)
-        return [every[index] for index in picked.tolist()], places
+        picked, places = np.unique(np.arange(len(every))[time], return_inverse=True)
+        return picked.tolist(), places
 
     def _check_small(self, count: int) -> None:
         if count > 1 and count * math.prod(self._full_shape[1:]) > _MAX_BYTES:

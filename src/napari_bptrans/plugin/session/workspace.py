@@ -186,9 +186,11 @@ class Workspace(QObject):
         for session in self.layers.sessions:
             session.canvas.end_stroke()
         try:
-            frames, left_alone = self.autosave.call(lambda: step(self.editor))
+            frames, left_alone, lesions = self.autosave.call(lambda: step(self.editor))
             if left_alone:
-                show_info(f"{count(left_alone, 'frame')} kept newer work from another program.")
+                show_info(f"{count(left_alone, 'change')} left alone: another program's is newer.")
+            elif lesions:
+                show_info(f"Lesion {lesions[0]} has changed back.")
             if frames and not (self.current and self.current.shows_any(frames)):
                 self.show(frames[0])
         except BPTransError as error:

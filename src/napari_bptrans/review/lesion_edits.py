@@ -1,0 +1,45 @@
+"""The changes to lesions that an undo takes back."""
+
+from typing import NamedTuple
+
+from napari_bptrans.project.lesion_table import Value
+from napari_bptrans.project.records import Action
+from napari_bptrans.project.store import ProjectStore
+
+
+class FieldEdit(NamedTuple):
+    """A lesion's state or one of its facts."""
+
+    source: int
+    lesion: int
+    field: str
+    before: Value
+    after: Value
+
+    def reversed(self) -> "FieldEdit":
+        return self._replace(before=self.after, after=self.before)
+
+    def apply(self, project: ProjectStore, action: Action) -> bool:
+        """False if someone has changed the field since."""
+        if project.lesions.value(self.lesion, self.field) != self.before:
+            return False
+        project.lesions.set(self.lesion, self.field, self.after, project.reviewer, action)
+        return True
+
+
+class MoveEdit(NamedTuple):
+    """Sightings that go from one lesion to another."""
+
+    source: int
+    sightings: list[int]
+    before: int
+    after: int
+
+    def reversed(self) -> "MoveEdit":
+        return self._replace(before=self.after, after=self.before)
+
+    def apply(self, project: ProjectStore, action: Action) -> bool:
+        return project.sightings.move(self.sightings, self.before, self.after) > 0
+
+
+type LesionEdit = FieldEdit | MoveEdit
