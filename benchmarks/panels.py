@@ -58,7 +58,7 @@ def main(folder: Path, device: str) -> dict[str, tuple[float, int]]:
         batch.format.value = kind
         with patch.object(QFileDialog, "getSaveFileName", lambda *shown: (shown[2], "")):
             times[f"export {kind}"] = (
-                press(batch.export_button, batch.exchange, f"{count:,}"),
+                press(batch.export_button, batch.exchange, "exported"),
                 count,
             )
     workspace.open_project(folder / "panel-imported")

@@ -131,7 +131,8 @@ def test_no_patient_tag_reaches_a_project_an_export_a_log_or_a_checkpoint(bptran
     said = bptrans("segment", "in", "--project", "out/p")
     with open_project(tmp_path / "out/p") as project:
         assert sum(len(s.accept(range(len(s))).changed) for s in project.sources.values()) == 5
-    for kind in Format:
+    said += bptrans("export", "out/p", "--format", "lesions", "--out", "out/lesions.csv")
+    for kind in set(Format) - {Format.LESIONS}:
         said += bptrans(
             "export", "out/p", "--format", kind, "--out", f"out/{kind}", "--with-frames"
         )

@@ -58,7 +58,7 @@ def out(labelled, tmp_path):
     return tmp_path / "out"
 
 
-@pytest.mark.parametrize("kind", Format)
+@pytest.mark.parametrize("kind", sorted(set(Format) - {Format.LESIONS}))
 def test_nothing_is_overwritten_unasked_or_by_a_cancelled_job(labelled, tmp_path, kind):
     out = tmp_path / "exports" / "out"
     run(labelled, out, kind)

@@ -16,7 +16,7 @@ from napari_bptrans.review.source_stack import SourceStack
 
 
 class Lesion:
-    """A lesion as it stands now. Its ``id`` is unique in the project, and survives segmenting again.
+    """A lesion as it stands now. Its ``id`` is unique in the project, and survives new masks.
 
     The methods that change it return what they did, in words, and `Project.undo` takes each back.
     """

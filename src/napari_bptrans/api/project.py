@@ -208,11 +208,15 @@ class Project:
         report_failures(imported, imported.failures, did_some=did_some)
         return imported
 
-    def report(self, out: PathLike, *, overwrite: bool = False, progress: OnProgress = None) -> WrittenFile:
+    def report(
+        self, out: PathLike, *, overwrite: bool = False, progress: OnProgress = None
+    ) -> WrittenFile:
         """Write one self-contained HTML page on the project."""
         from napari_bptrans.exchange.report import write_report
 
-        written = run(write_report(self._context.store, as_path(out), overwrite=overwrite), progress)
+        written = run(
+            write_report(self._context.store, as_path(out), overwrite=overwrite), progress
+        )
         report_failures(written, written.failures, did_some=True)
         return written
 

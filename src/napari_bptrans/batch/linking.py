@@ -5,7 +5,7 @@ was split, ordered or interrupted.
 """
 
 import itertools
-from collections import Counter, defaultdict
+from collections import Counter
 
 from napari_bptrans.masks.codec import relabel_mask
 from napari_bptrans.masks.polyps import MAX_LABEL

@@ -1,15 +1,19 @@
 """Which frames an export holds, and which of them could not be read."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Generator, Sequence
 from contextlib import nullcontext
 
 from napari_bptrans.errors import ProjectError, SourceError
 from napari_bptrans.exchange.exported_frame import ExportedFrame, subject
 from napari_bptrans.exchange.settings import ExportSettings, Format
+from napari_bptrans.masks.codec import relabel_mask
 from napari_bptrans.project.records import CONFIRMED, State
+from napari_bptrans.project.sighting_table import GONE
 from napari_bptrans.project.source_record import SourceRecord
 from napari_bptrans.project.store import ProjectStore
+from napari_bptrans.review.lesion_linking import ACCEPTED
+from napari_bptrans.review.lesions import LesionRecord, stored_lesions
 from napari_bptrans.sources.frames import Frames
 from napari_bptrans.splitting import validation_groups
 
@@ -36,9 +40,11 @@ class ExportSelection:
         chosen = {source.id for source in only}
         counts = project.frames.counts(self._states).tolist()
         self._counts = [row for row in counts if not chosen or row[0] in chosen]
+        if settings.confirmed_only:
+            self._counts = self._confirmed_counts()
         if not self._counts:
             kind, step = "labelled", "Segment"
-            if settings.reviewed_only:
+            if settings.reviewed_only or settings.confirmed_only:
                 kind, step = "reviewed", "Accept"
             raise ProjectError(
                 f"{project.folder} has no {kind} frames to export. {step} some first."
@@ -50,6 +56,21 @@ class ExportSelection:
         self._left_out_subjects: set[str] = set()
         self.untimed: list[str] = []
         self.failures: list[str] = []
+
+    def _confirmed_counts(self) -> list[tuple[int, int, bytes]]:
+        reviewed = {row[0]: row[1] for row in self._project.frames.counts(CONFIRMED).tolist()}
+        counts = []
+        for number, _, content in self._counts:
+            unreviewed = {
+                sighting.frame
+                for lesion in stored_lesions(self._project, self._project.sources[number])
+                for sighting in lesion.sightings
+                if lesion.state == ACCEPTED and sighting.label != GONE
+                if sighting.state in self._states and sighting.state not in CONFIRMED
+            }
+            if frames := reviewed.get(number, 0) + len(unreviewed):
+                counts.append((number, frames, content))
+        return counts
 
     def _validation_contents(self) -> set[str]:
         """Sources are grouped by content, so that copies stay together."""
@@ -96,12 +117,24 @@ class ExportSelection:
         times = None
         if self._project.sources.has_times(source.id):
             times = self._project.sources.times(source)
+        by_frame: dict[int, dict[int, LesionRecord]] = defaultdict(dict)
+        for lesion in stored_lesions(self._project, source):
+            for sighting in lesion.sightings:
+                if sighting.label != GONE:
+                    by_frame[sighting.frame][sighting.label] = lesion
         for record in self._project.frames.records(source.id):
             if record.state not in self._states:
                 continue
+            lesions, unconfirmed = by_frame.get(record.key.frame, {}), []
+            if self._settings.confirmed_only and record.state not in CONFIRMED:
+                unconfirmed = [label for label in lesions if lesions[label].state != ACCEPTED]
+                if len(unconfirmed) == len(lesions):
+                    continue
             index, seconds, pixels = record.key.frame, None, None
             try:
                 mask = record.mask
+                if unconfirmed:
+                    mask = relabel_mask(mask, dict.fromkeys(unconfirmed, 0))
                 if times is not None:
                     seconds = float(times[index])
                 elif reader is not None:  # A project of format 1 has no times of its own.
@@ -114,7 +147,7 @@ class ExportSelection:
                 self._left_out_subjects.add(subject(source, index))
                 continue
             self.exported += 1
-            yield ExportedFrame(source, record, mask, split, seconds, pixels)
+            yield ExportedFrame(source, record, mask, split, seconds, pixels, lesions)
 
     def is_left_out(self, file_subject: str) -> bool:
         """Whether a file would have been written, but for a failure."""

@@ -1,6 +1,6 @@
 """A frame of an export, as the writer of each format gets it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +15,7 @@ from napari_bptrans.masks.codec import decode_mask
 from napari_bptrans.masks.polyps import each_polyp
 from napari_bptrans.project.records import FrameRecord
 from napari_bptrans.project.source_record import SourceRecord
+from napari_bptrans.review.lesions import LesionRecord
 
 type ExportedFrames = Iterator[ExportedFrame]
 # From a file's name in the export and its `subject`, or "", to the path at which to write it.
@@ -31,6 +32,7 @@ class ExportedFrame:
     split: str
     seconds: float | None
     pixels: np.ndarray | None
+    lesions: Mapping[int, LesionRecord]  # By label.
 
     @property
     def index(self) -> int:
@@ -61,6 +63,13 @@ class ExportedFrame:
             **Authorship.of(self.record).fields(),
         }
         return metadata | {"split": self.split} if self.split else metadata
+
+    def lesion_fields(self, label: int) -> dict[str, object]:
+        """The fields of a polyp's lesion in COCO and CSV."""
+        if (lesion := self.lesions.get(label)) is None:  # In a project that cannot be written to.
+            return {"lesion_id": None}
+        judged = {"lesion_state": lesion.state, "lesion_reviewer": lesion.reviewer}
+        return {"lesion_id": lesion.id, **judged, **lesion.facts}
 
     def folder(self, name: str) -> str:
         """A folder of the dataset that the frame is in."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from napari_bptrans import paths
@@ -12,6 +12,7 @@ from napari_bptrans.exchange.exported_frame import ExportedFrames, Place
 from napari_bptrans.exchange.formats import (
     coco_writer,
     csv_writer,
+    lesions_writer,
     png_writer,
     tiff_writer,
     yolo_writer,
@@ -20,6 +21,8 @@ from napari_bptrans.exchange.settings import ExportSettings, Format
 from napari_bptrans.progress import Job, Progress, Steps, count, counted
 from napari_bptrans.project.source_record import SourceRecord
 from napari_bptrans.project.store import ProjectStore
+from napari_bptrans.review.lesion_linking import ACCEPTED, REJECTED, update_lesions
+from napari_bptrans.review.lesions import list_lesions
 
 _WRITERS: dict[Format, Callable[[ExportedFrames, Place, ExportSettings], Steps[str]]] = {
     Format.PNG: png_writer.write_png,
@@ -39,6 +42,8 @@ class Exported:
     ----------
     note
         What the format could not hold.
+    lesions
+        The rows of a table of lesions; None for the other formats.
     left_out
         The frames that could not be read; ``failures`` name them.
     kept
@@ -48,11 +53,14 @@ class Exported:
     path: str
     frames: int
     note: str
-    left_out: int
-    kept: int
-    failures: list[str]
+    lesions: int | None = None
+    left_out: int = 0
+    kept: int = 0
+    failures: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
+        if self.lesions is not None:
+            return f"{count(self.lesions, 'lesion')} exported to {self.path}. {self.note}"
         if not self.frames:
             return f"No frame could be read, so nothing was written to {self.path}."
         parts = [f"{count(self.frames, 'frame')} exported to {self.path}."]
@@ -67,6 +75,9 @@ def export(
     project: ProjectStore, out: Path, settings: ExportSettings, only: Sequence[SourceRecord] = ()
 ) -> Job[Exported]:
     """Write every frame that has a result, empty ones too; of ``only`` these sources, if given."""
+    yield from update_lesions(project)
+    if settings.format == Format.LESIONS:
+        return (yield from _export_lesions(project, out, settings))
     yield Progress("Counting frames")
     selection = ExportSelection(project, settings, only)
     single = "" if settings.with_frames else _SINGLE_FILES.get(settings.format, "")
@@ -93,6 +104,28 @@ def export(
         kept=kept,
         failures=selection.failures,
     )
+
+
+def _export_lesions(project: ProjectStore, out: Path, settings: ExportSettings) -> Job[Exported]:
+    found = yield from list_lesions(project)
+    lesions = [lesion for lesion in found if lesion.state != REJECTED]
+    note = f"{count(len(found) - len(lesions), 'rejected lesion')} left out"
+    if settings.reviewed_only or settings.confirmed_only:
+        accepted = [lesion for lesion in lesions if lesion.state == ACCEPTED]
+        note += f", and {len(lesions) - len(accepted):,} that nobody has accepted"
+        lesions = accepted
+    if paths.is_dir(out):
+        name = lesions_writer.FILE_NAME
+        with draft_folder(project, out, overwrite=settings.overwrite, only=name) as folder:
+            yield from folder.check()
+            lesions_writer.write_lesions(project, lesions, folder.file(name, ""))
+            yield from folder.commit(lambda subject: False)
+        out = out / name
+    else:
+        with draft_file(project, out, overwrite=settings.overwrite) as file:
+            lesions_writer.write_lesions(project, lesions, file.path)
+            file.commit()
+    return Exported(path=str(out), frames=0, lesions=len(lesions), note=f"{note}.")
 
 
 def _write(selection: ExportSelection, place: Place, settings: ExportSettings) -> Job[str]:

@@ -1,12 +1,15 @@
 """Decides for each imported mask whether it goes into the project, and stores it."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from napari_bptrans.errors import SourceError
 from napari_bptrans.exchange.authorship import Authorship
+from napari_bptrans.exchange.import_lesions import IncomingLesion, LesionImport
 from napari_bptrans.exchange.import_summary import Imported
+from napari_bptrans.exchange.incoming_frame import IncomingMask
 from napari_bptrans.masks.appearance import DESCRIPTOR_BYTES
-from napari_bptrans.masks.codec import has_polyp
+from napari_bptrans.masks.codec import encode_mask, has_polyp
 from napari_bptrans.project.records import (
     CONFIRMED,
     Action,
@@ -23,6 +26,7 @@ from napari_bptrans.project.store import ProjectStore
 class _Waiting(NamedTuple):
     mask: bytes
     authorship: Authorship
+    lesions: Mapping[int, IncomingLesion]
 
 
 class ImportSaver:
@@ -32,15 +36,16 @@ class ImportSaver:
         self._project = project
         self._summary = summary
         self._replace = replace
+        self.lesions = LesionImport(project, replace=replace)
         self._actions: dict[str | None, Action] = {}
         self._seen: dict[FrameId, int] = {}
         self._waiting: dict[FrameId, _Waiting] = {}
 
-    def add(self, source: SourceRecord, frame: int, mask: bytes, authorship: Authorship) -> None:
-        key = FrameId(source.id, frame)
+    def add(self, source: SourceRecord, frame: int, incoming: IncomingMask) -> None:
+        key, mask = FrameId(source.id, frame), encode_mask(incoming.labels)
         if key not in self._seen:
             self._seen[key] = hash(mask)
-            self._waiting[key] = _Waiting(mask, authorship)
+            self._waiting[key] = _Waiting(mask, incoming.authorship, incoming.lesions or {})
         elif self._seen[key] == hash(mask):
             self._summary.drop("a second copy of a frame's mask")
         else:
@@ -68,6 +73,7 @@ class ImportSaver:
                     if new.authorship.confidence is not None and present.prediction is None:
                         predictions[key] = _prediction(new)
                 self._count(new)
+                self.lesions.add(key, new.lesions)
             self._project.frames.save_predictions(predictions)
             self._project.reviews.add(reviews)
         self._waiting.clear()

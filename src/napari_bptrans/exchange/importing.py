@@ -12,7 +12,6 @@ from napari_bptrans.exchange.import_saving import ImportSaver
 from napari_bptrans.exchange.import_summary import Imported
 from napari_bptrans.exchange.incoming_frame import IncomingFrame, NoOutlineError
 from napari_bptrans.exchange.settings import ImportSettings
-from napari_bptrans.masks.codec import encode_mask
 from napari_bptrans.masks.polyps import SPECK_PIXELS
 from napari_bptrans.progress import Job, Progress
 from napari_bptrans.project.adding import add_inputs
@@ -46,6 +45,7 @@ def import_masks(
             else:
                 summary.failed += 1
         saver.save()
+    yield from saver.lesions.save()
     summary.failures = list(dict.fromkeys(summary.failures))
     return summary
 
@@ -74,9 +74,9 @@ def _take(
                 "with --images."
             )
         if frame.read:
-            labels, authorship, specks = frame.read((source.height, source.width))
-            saver.add(source, frame.frame, encode_mask(labels), authorship)
-            summary.drop(f"a part under {SPECK_PIXELS} pixels beside a larger one", specks)
+            incoming = frame.read((source.height, source.width))
+            saver.add(source, frame.frame, incoming)
+            summary.drop(f"a part under {SPECK_PIXELS} pixels beside a larger one", incoming.specks)
             return
     except NoOutlineError as error:
         summary.failures.append(str(error))

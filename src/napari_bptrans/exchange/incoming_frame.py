@@ -1,12 +1,13 @@
 """A frame of an import, as the reader of each format gives it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from napari_bptrans.errors import SourceError
 from napari_bptrans.exchange.authorship import Authorship
+from napari_bptrans.exchange.import_lesions import IncomingLesion
 from napari_bptrans.project.source_record import SourceRecord
 from napari_bptrans.sources.files import Input
 
@@ -21,6 +22,7 @@ class IncomingMask(NamedTuple):
     labels: np.ndarray
     authorship: Authorship = Authorship()
     specks: int = 0
+    lesions: Mapping[int, IncomingLesion] | None = None  # By label, in our own exports.
 
 
 class IncomingFrame(NamedTuple):

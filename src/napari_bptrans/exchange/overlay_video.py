@@ -15,6 +15,7 @@ from napari_bptrans.progress import Job, Progress
 from napari_bptrans.project.source_record import SourceRecord
 from napari_bptrans.project.source_table import NOMINAL_RATE
 from napari_bptrans.project.store import ProjectStore
+from napari_bptrans.review.lesion_linking import update_lesions
 from napari_bptrans.sources.own_files import OVERLAY_COMMENT
 
 _TICK = Fraction(1, 90_000)
@@ -36,6 +37,7 @@ def write_overlay(
     project: ProjectStore, source: SourceRecord, out: Path, *, overwrite: bool
 ) -> Job[WrittenFile]:
     """An H.264 MP4 with the source's own frames and timing."""
+    yield from update_lesions(project, [source.id])
     with draft_file(project, out, overwrite=overwrite) as draft:
         failures = yield from _encode(project, source, draft.path)
         draft.commit()

@@ -14,6 +14,7 @@ from napari_bptrans.exchange.destination.drafts import draft_file
 from napari_bptrans.exchange.written_file import WrittenFile
 from napari_bptrans.progress import Job, Progress
 from napari_bptrans.project.store import ProjectStore
+from napari_bptrans.review.lesion_linking import update_lesions
 from napari_bptrans.review.source_stack import SourceStack
 from napari_bptrans.review.timeline import STATE_COLOURS, timeline
 
@@ -29,6 +30,7 @@ def _data_url(pixels: np.ndarray, kind: str) -> str:
 
 def write_report(project: ProjectStore, out: Path, *, overwrite: bool) -> Job[WrittenFile]:
     failures: list[str] = []
+    yield from update_lesions(project)
     with draft_file(project, out, overwrite=overwrite) as draft:
         source_counts = project.frames.source_counts()
         sections = []

@@ -13,6 +13,7 @@ class Format(StrEnum):
     COCO = "coco"
     YOLO = "yolo"
     CSV = "csv"
+    LESIONS = "lesions"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,6 +24,8 @@ class ExportSettings:
     ----------
     reviewed_only
         Only corrected and accepted frames. Unusable frames are never exported.
+    confirmed_only
+        Only those frames, and the accepted lesions on the others.
     label_values
         PNG and TIFF hold each polyp's label, and not 255.
     with_frames
@@ -35,6 +38,7 @@ class ExportSettings:
 
     format: Format = Format.PNG
     reviewed_only: bool = False
+    confirmed_only: bool = False
     label_values: bool = False
     with_frames: bool = False
     validation_share: float = 0.0
@@ -43,6 +47,8 @@ class ExportSettings:
     def __post_init__(self) -> None:
         if not 0 <= self.validation_share < 1:
             raise SettingsError("The validation share must be from 0 to below 1, such as 0.2.")
+        if self.format == Format.LESIONS and (self.with_frames or self.validation_share):
+            raise SettingsError("The table of lesions has no frames and no split. Ask for neither.")
 
 
 @dataclass(frozen=True, kw_only=True)

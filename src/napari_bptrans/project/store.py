@@ -17,12 +17,12 @@ from napari_bptrans.progress import Job, Progress
 from napari_bptrans.project.database import Database
 from napari_bptrans.project.frame_table import FrameTable
 from napari_bptrans.project.lesion_table import LesionTable
-from napari_bptrans.project.sighting_table import SightingTable
 from napari_bptrans.project.migration import migrate_format_1
 from napari_bptrans.project.model_table import ModelTable
 from napari_bptrans.project.records import FrameId
 from napari_bptrans.project.review_table import ReviewTable
 from napari_bptrans.project.schema import APPLICATION_ID, FORMAT_VERSION, create_tables
+from napari_bptrans.project.sighting_table import SightingTable
 from napari_bptrans.project.source_table import SourceTable
 from napari_bptrans.sources.own_files import PROJECT_FILE_NAME
 

@@ -173,7 +173,9 @@ class Editor:
     def correct(self, key: FrameId, mask: bytes) -> None:
         """A whole new mask, as a review of its own."""
         with self.step("draw") as step:
-            review = ReviewRecord(State.CORRECTED, BY_HAND, mask, self.project.reviewer, step.action)
+            review = ReviewRecord(
+                State.CORRECTED, BY_HAND, mask, self.project.reviewer, step.action
+            )
             step.changes[key] = Change(self.project.frames.record(key).review, review)
 
     def mark_frame(self, mark: Mark, seen: FrameRecord) -> Marked:

@@ -8,7 +8,6 @@ from napari_bptrans.masks.tracking import GAP_SECONDS
 from napari_bptrans.project.records import State
 
 
-
 class Episode(NamedTuple):
     """Frames ``first`` to ``last``. ``best`` shows it well; ``waiting`` are not reviewed."""
 

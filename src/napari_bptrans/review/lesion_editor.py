@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from napari_bptrans.errors import ProjectError
-from napari_bptrans.masks.codec import has_polyp, relabel_mask
+from napari_bptrans.masks.codec import relabel_mask
 from napari_bptrans.progress import count, finish
 from napari_bptrans.project.lesion_table import STATE, Value
-from napari_bptrans.project.records import Action, FrameId, ReviewRecord, State
+from napari_bptrans.project.records import FrameId, State
 from napari_bptrans.project.sighting_table import GONE, SightingRecord
 from napari_bptrans.project.store import ProjectStore
 from napari_bptrans.review.editor import Change, Editor, Step
@@ -109,7 +109,7 @@ class LesionEditor:
         return said
 
     def split(self, number: int, frame: int) -> int:
-        """From ``frame`` on it is a new lesion, with the same state and no facts. Returns its id."""
+        """Returns the id of the lesion from ``frame`` on, which has the same state and no facts."""
         with self._editing(number, "split lesion") as (lesion, step):
             if not (lesion.frames and lesion.first < frame <= lesion.last):
                 raise ProjectError(
@@ -117,8 +117,12 @@ class LesionEditor:
                     f"cannot be split at {frame:,}. Choose the first frame of the second polyp."
                 )
             new = self._project.lesions.add(lesion.source.id)
-            self._move(step, lesion, [each for each in lesion.sightings if each.frame >= frame], new)
-            self._set_on(step, lesion.source.id, new, STATE, self._project.lesions.value(number, STATE))
+            self._move(
+                step, lesion, [each for each in lesion.sightings if each.frame >= frame], new
+            )
+            self._set_on(
+                step, lesion.source.id, new, STATE, self._project.lesions.value(number, STATE)
+            )
         return new
 
     def _move(

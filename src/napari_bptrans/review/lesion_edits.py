@@ -16,7 +16,7 @@ class FieldEdit(NamedTuple):
     before: Value
     after: Value
 
-    def reversed(self) -> "FieldEdit":
+    def reversed(self) -> FieldEdit:
         return self._replace(before=self.after, after=self.before)
 
     def apply(self, project: ProjectStore, action: Action) -> bool:
@@ -35,7 +35,7 @@ class MoveEdit(NamedTuple):
     before: int
     after: int
 
-    def reversed(self) -> "MoveEdit":
+    def reversed(self) -> MoveEdit:
         return self._replace(before=self.after, after=self.before)
 
     def apply(self, project: ProjectStore, action: Action) -> bool:

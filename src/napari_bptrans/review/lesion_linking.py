@@ -10,9 +10,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 
-from napari_bptrans.errors import DamagedMaskError
 from napari_bptrans.masks.appearance import DESCRIPTOR_BYTES
-from napari_bptrans.masks.box import Box
 from napari_bptrans.masks.codec import check_mask, decode_crop, relabel_mask
 from napari_bptrans.masks.matching import match
 from napari_bptrans.masks.polyps import each_polyp
@@ -74,9 +72,13 @@ def _renew_sightings(
         for place, sighting in enumerate(new):
             if place in pairs:
                 before = old[frame][pairs[place]]
-                sighting = before._replace(label=sighting.label, box=sighting.box, area=sighting.area)
+                sighting = before._replace(
+                    label=sighting.label, box=sighting.box, area=sighting.area
+                )
             renewed.append(sighting)
-        renewed += [s._replace(label=GONE) for i, s in enumerate(old[frame]) if i not in pairs.values()]
+        renewed += [
+            s._replace(label=GONE) for i, s in enumerate(old[frame]) if i not in pairs.values()
+        ]
     project.sightings.save(source.id, renewed)
     return bool(renewed)
 
@@ -170,7 +172,9 @@ def _follow_pins(
 def _hide_rejected(
     project: ProjectStore, source: SourceRecord, sightings: list[SightingRecord], rejected: set[int]
 ) -> None:
-    hidden = sorted((s.frame, s.label) for s in sightings if s.lesion in rejected and s.label != GONE)
+    hidden = sorted(
+        (s.frame, s.label) for s in sightings if s.lesion in rejected and s.label != GONE
+    )
     wanted = {
         frame: bytes(label for _, label in pairs)
         for frame, pairs in itertools.groupby(hidden, lambda pair: pair[0])
@@ -184,5 +188,8 @@ def _hide_rejected(
         elif wanted[frame] != present.get(frame):
             prediction = project.frames.record(key).prediction
             assert prediction is not None
-            changes[key] = wanted[frame], relabel_mask(prediction.mask, dict.fromkeys(wanted[frame], 0))
+            changes[key] = (
+                wanted[frame],
+                relabel_mask(prediction.mask, dict.fromkeys(wanted[frame], 0)),
+            )
     project.sightings.hide(changes)

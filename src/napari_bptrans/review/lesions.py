@@ -98,19 +98,22 @@ def stored_lesions(project: ProjectStore, source: SourceRecord) -> list[LesionRe
     return sorted(lesions, key=lambda lesion: (lesion.first, lesion.id))
 
 
-def list_lesions(project: ProjectStore, sources: list[int] | None = None) -> Job[list[LesionRecord]]:
+def list_lesions(
+    project: ProjectStore, sources: list[int] | None = None
+) -> Job[list[LesionRecord]]:
     """The lesions of some sources or of all, up to date, and with likely second visits marked."""
     yield from update_lesions(project, sources)
-    with_lesions = project.lesions.sources()
-    if sources is not None:
-        with_lesions = list(filter(set(with_lesions).__contains__, sources))
     lesions: list[LesionRecord] = []
-    for number in with_lesions:
+    if sources is None:
+        sources = project.lesions.sources()
+    for number in sources:
         lesions += _with_second_visits(project, stored_lesions(project, project.sources[number]))
     return lesions
 
 
-def _with_second_visits(project: ProjectStore, lesions: list[LesionRecord]) -> Iterator[LesionRecord]:
+def _with_second_visits(
+    project: ProjectStore, lesions: list[LesionRecord]
+) -> Iterator[LesionRecord]:
     """A lesion may be an earlier one again if it soon follows it, or shows the same picture."""
     if len(lesions) < 2 or lesions[0].source.is_still:
         yield from lesions
@@ -124,7 +127,9 @@ def _with_second_visits(project: ProjectStore, lesions: list[LesionRecord]) -> I
         looks = _looks(project, lesion)
         apart = [(other, seen) for other, seen in earlier if other.last < lesion.first]
         likely = [other for other, seen in apart if near_copies(looks, seen).any()]
-        likely = likely or [o for o, _ in apart if times[lesion.first] - times[o.last] <= _REVISIT_SECONDS]
+        likely = likely or [
+            o for o, _ in apart if times[lesion.first] - times[o.last] <= _REVISIT_SECONDS
+        ]
         nearest = max(likely, key=lambda other: other.last, default=None)
         yield replace(lesion, same_as=nearest.id if nearest else None)
         earlier.append((lesion, looks))

@@ -13,6 +13,7 @@ from napari_bptrans.exchange.formats.coco_categories import choose_categories
 from napari_bptrans.exchange.formats.coco_file import MALFORMED, CocoImage, cause, parse_coco
 from napari_bptrans.exchange.formats.coco_locator import CocoLocator
 from napari_bptrans.exchange.formats.rle import polygons_to_mask, rle_to_mask
+from napari_bptrans.exchange.import_lesions import IncomingLesion
 from napari_bptrans.exchange.import_summary import Imported
 from napari_bptrans.exchange.incoming_frame import IncomingFrame, IncomingMask, NoOutlineError
 from napari_bptrans.exchange.settings import ImportSettings
@@ -64,7 +65,7 @@ def _read_mask(
     path: Path, image: CocoImage, polyps: list[dict[str, Any]], shape: tuple[int, int]
 ) -> IncomingMask:
     """A label for each annotation, on a frame that really has this shape."""
-    labels = np.zeros(shape, np.uint8)
+    labels, lesions = np.zeros(shape, np.uint8), {}
     try:
         listed = int(image.fields["height"]), int(image.fields["width"])
         if listed != shape:
@@ -80,7 +81,9 @@ def _read_mask(
                 )
             label = int(polyp.get("label") or number) if image.source_fingerprint else number
             labels[mask] = min(label, MAX_LABEL)
-        return IncomingMask(labels, _authorship(image, polyps))
+            if image.source_fingerprint and polyp.get("lesion_id") is not None:
+                lesions[label] = IncomingLesion.from_annotation(polyp)
+        return IncomingMask(labels, _authorship(image, polyps), lesions=lesions)
     except MALFORMED as error:
         raise SourceError(
             f"Cannot import {image.file_name} from {path}: {cause(error)}. Correct that entry."

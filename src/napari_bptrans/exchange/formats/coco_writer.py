@@ -44,6 +44,7 @@ def _annotations(frame: ExportedFrame) -> list[dict[str, object]]:
                 "area": int(mask.sum()),
                 "bbox": [box.left, box.top, *box.shape[::-1]],
                 "iscrowd": 0,
+                **frame.lesion_fields(label),
             }
         )
     return found

@@ -25,7 +25,7 @@ from napari_bptrans.plugin.widgets.controls import button, column, folded, form,
 from napari_bptrans.progress import Job
 from napari_bptrans.project.store import ProjectStore
 
-_FILE_SUFFIXES = {Format.COCO: ".json", Format.CSV: ".csv"}
+_FILE_SUFFIXES = {Format.COCO: ".json", Format.CSV: ".csv", Format.LESIONS: ".csv"}
 
 
 class BatchPanel(Panel):
@@ -55,6 +55,7 @@ class BatchPanel(Panel):
 
         self.format = ComboBox(label="Format", choices=[(kind.upper(), kind) for kind in Format])
         self.reviewed_only = CheckBox(text="Reviewed frames only")
+        self.confirmed_only = CheckBox(text="Reviewed frames and accepted lesions only")
         self.with_frames = CheckBox(text="Add the frames themselves")
         self.label_values = CheckBox(text="A value for each polyp, not 255")
         self.share = FloatSpinBox(label="Validation share", max=0.9, step=0.05, value=0)
@@ -75,7 +76,7 @@ class BatchPanel(Panel):
 
         self._forms = [
             form(self.folder),
-            form(self.format, self.reviewed_only),
+            form(self.format, self.reviewed_only, self.confirmed_only),
             form(self.with_frames, self.label_values, self.share),
         ]
         where, what, more = (each.native for each in self._forms)
@@ -111,6 +112,7 @@ class BatchPanel(Panel):
             settings = ExportSettings(
                 format=self.format.value,
                 reviewed_only=self.reviewed_only.value,
+                confirmed_only=self.confirmed_only.value,
                 label_values=self.label_values.value,
                 with_frames=self.with_frames.value,
                 validation_share=self.share.value,

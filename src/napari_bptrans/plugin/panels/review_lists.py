@@ -20,56 +20,60 @@ _BLANK = (_ICON.height(), _ICON.width(), 3)
 _ICONS_KEPT = 500
 
 
-class EpisodeList(FollowingList):
-    """Thumbnails are decoded on another thread, for the rows in sight."""
+class ThumbnailList(FollowingList):
+    """Each row has a picture of a frame. They are decoded on another thread, for rows in sight."""
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
-        self.episodes: list[Episode] = []
-        self._stack: SourceStack | None = None
-        self._stamp = -1
+        self._pictured: SourceStack | None = None
         self._icons: dict[int, QIcon] = {}
         self.setIconSize(_ICON)
         self.setUniformItemSizes(True)
         if bar := self.verticalScrollBar():
             bar.valueChanged.connect(self.refresh_soon)
 
-    def refresh(self) -> None:
-        current = self._workspace.current
-        stack = current.stack if current else None
-        if stack is not self._stack:
-            self._stack, self._stamp, self._icons = stack, -1, {}
-        if current is None or stack is None:
-            self.episodes = []
-            self.fill([])
-            return
-        if self._stamp != stack.stamp:
-            self._stamp, self.episodes = stack.stamp, stack.episodes()
-            self.fill([f"{stack.title(episode)}\n{episode.status}" for episode in self.episodes])
-        inside = (n for n, e in enumerate(self.episodes) if e.first <= current.index <= e.last)
-        self.setCurrentRow(next(inside, -1))
-        self._show_icons(stack)
-
-    def _show_icons(self, stack: SourceStack) -> None:
+    def show_thumbnails(self, stack: SourceStack, indices: list[int]) -> None:
+        if stack is not self._pictured:
+            self._pictured, self._icons = stack, {}
         blank = icon(np.zeros(_BLANK, np.uint8))
         top = max(self.indexAt(self.rect().topLeft() + QPoint(5, 5)).row(), 0)
         wanted = []
-        for number in range(self.count())[top : top + self.height() // _ICON.height() + 2]:
-            best = self.episodes[number].best
+        for number in range(len(indices))[top : top + self.height() // _ICON.height() + 2]:
             if item := self.item(number):
-                item.setIcon(self._icons.get(best, blank))
-            if best not in self._icons:
-                wanted.append(best)
+                item.setIcon(self._icons.get(indices[number], blank))
+            if indices[number] not in self._icons:
+                wanted.append(indices[number])
         if wanted:
             self.load(_thumbnails(stack, wanted), self._take_icons)
 
     def _take_icons(self, drawn: tuple[SourceStack, dict[int, np.ndarray]]) -> None:
         stack, pictures = drawn
-        if stack is self._stack:
+        if stack is self._pictured:
             if len(self._icons) > _ICONS_KEPT:
                 self._icons.clear()
             self._icons |= {index: icon(pixels) for index, pixels in pictures.items()}
         self.refresh()
+
+
+class EpisodeList(ThumbnailList):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        self.episodes: list[Episode] = []
+        self._listed: tuple[SourceStack, int] | None = None
+
+    def refresh(self) -> None:
+        current = self._workspace.current
+        if current is None:
+            self.episodes, self._listed = [], None
+            self.fill([])
+            return
+        stack = current.stack
+        if self._listed != (stack, stack.stamp):
+            self._listed, self.episodes = (stack, stack.stamp), stack.episodes()
+            self.fill([f"{stack.title(episode)}\n{episode.status}" for episode in self.episodes])
+        inside = (n for n, e in enumerate(self.episodes) if e.first <= current.index <= e.last)
+        self.setCurrentRow(next(inside, -1))
+        self.show_thumbnails(stack, [episode.best for episode in self.episodes])
 
 
 def _thumbnails(

@@ -12,6 +12,7 @@ from qtpy.QtWidgets import QLabel, QPushButton, QTabWidget
 from napari_bptrans.plugin.panels.history_list import HistoryList
 from napari_bptrans.plugin.panels.job_bar import JobBar
 from napari_bptrans.plugin.panels.layer_chooser import LayerChooser
+from napari_bptrans.plugin.panels.lesion_list import LesionList
 from napari_bptrans.plugin.panels.panel import Panel
 from napari_bptrans.plugin.panels.review_keys import CLICK_HELP, PROPAGATING, KeyAction, ReviewKeys
 from napari_bptrans.plugin.panels.review_lists import EpisodeList, SourceList
@@ -45,6 +46,9 @@ class ReviewPanel(Panel):
         rank = button("Rank again", "Make the queue anew.", partial(self._do, self.review.rank))
         self.tabs = QTabWidget()
         moves, verdicts = row(keys["Shift-J"], keys["J"]), row(keys["Shift-K"], keys["Shift-N"])
+        self.lesions = LesionList(self.workspace)
+        self.lesions.said.connect(self.note.say)
+        self.tabs.addTab(self.lesions.with_buttons(self._do), "Lesions")
         self.tabs.addTab(column(self.episodes, moves, verdicts), "Episodes")
         self.tabs.addTab(column(self.queue, row(keys["Q"], rank)), "Queue")
         self.history = HistoryList(self.workspace)

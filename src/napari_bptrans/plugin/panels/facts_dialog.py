@@ -1,0 +1,78 @@
+"""A form for a lesion's facts."""
+
+from collections.abc import Mapping
+
+from qtpy.QtWidgets import (
+    QComboBox,
+    QDialog,
+    QDialogButtonBox,
+    QDoubleSpinBox,
+    QFormLayout,
+    QPlainTextEdit,
+    QWidget,
+)
+
+from napari_bptrans.errors import SettingsError
+from napari_bptrans.plugin.widgets.controls import Note
+from napari_bptrans.project.lesion_table import Value
+from napari_bptrans.review.facts import CHOICES, LARGEST_MM, checked_fact
+
+_TITLES = {
+    "paris": "Paris class",
+    "location": "Location",
+    "light_mode": "Light",
+    "histology": "Histology",
+}
+
+
+class FactsDialog(QDialog):
+    def __init__(self, title: str, facts: Mapping[str, Value], parent: QWidget) -> None:
+        super().__init__(parent.window())
+        self.setWindowTitle(title)
+        self.setMinimumWidth(380)
+        self.size_mm = QDoubleSpinBox()
+        self.size_mm.setRange(0, LARGEST_MM)
+        self.size_mm.setDecimals(1)
+        self.size_mm.setSpecialValueText(" ")  # Shown in place of 0, which means unknown.
+        self.size_mm.setValue(float(facts.get("size_mm") or 0))
+        self.size_mm.selectAll()
+        layout = QFormLayout(self)
+        layout.addRow("Size, mm", self.size_mm)
+        self.choices: dict[str, QComboBox] = {}
+        for name, values in CHOICES.items():
+            self.choices[name] = box = QComboBox()
+            box.addItems(["", *values])
+            box.setCurrentText(str(facts.get(name, "")))
+            layout.addRow(_TITLES[name], box)
+        self.note = QPlainTextEdit(str(facts.get("note", "")))
+        self.note.setTabChangesFocus(True)
+        self.note.setMaximumHeight(70)
+        layout.addRow("Note", self.note)
+        self._problem = Note()
+        layout.addRow(self._problem)
+        kinds = QDialogButtonBox.StandardButton
+        buttons = QDialogButtonBox(kinds.Ok | kinds.Cancel)
+        buttons.accepted.connect(self._accept_if_valid)
+        buttons.rejected.connect(self.reject)
+        layout.addRow(buttons)
+        self._shown = self._values()
+
+    def _values(self) -> dict[str, Value]:
+        values: dict[str, Value] = {name: box.currentText() for name, box in self.choices.items()}
+        return values | {"size_mm": self.size_mm.value() or None, "note": self.note.toPlainText()}
+
+    def _accept_if_valid(self) -> None:
+        try:
+            checked_fact("note", self.note.toPlainText())
+        except SettingsError as error:
+            self._problem.say(str(error), is_error=True)
+        else:
+            self.accept()
+
+    def ask(self) -> dict[str, Value]:
+        """The facts that the user changed; none after Cancel."""
+        is_accepted = self.exec() == QDialog.DialogCode.Accepted
+        self.deleteLater()
+        if not is_accepted:
+            return {}
+        return {name: value for name, value in self._values().items() if value != self._shown[name]}
