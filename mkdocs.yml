@@ -12,11 +12,14 @@ nav:
   - Tutorial: index.md
   - Installing: install.md
   - Panels and keys: napari.md
+  - Lesions: lesions.md
+  - Deciding over time: video.md
   - Fine-tuning: fine-tuning.md
   - Batch labelling and clusters: batch.md
   - Command line: command-line.md
   - Python: python.md
-  - Formats and limits: formats.md
+  - Export and import: exchange.md
+  - Inputs, projects and limits: formats.md
   - Model card: models.md
   - Performance and GPUs: performance.md
   - Training and the method: training.md

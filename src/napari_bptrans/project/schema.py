@@ -1,4 +1,4 @@
-"""The tables of project format 2. docs/formats.md says what they mean."""
+"""The tables of project format 2."""
 
 import sqlite3
 
