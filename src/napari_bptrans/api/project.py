@@ -80,12 +80,13 @@ class Project:
         every: int = 1,
         workers: int = 0,
         scheduler: str = "",
+        clips: float | None = None,
         progress: OnProgress = None,
     ) -> Summary:
         """Label videos, images and folders; with none, all that the project has.
 
         Only what is missing is done, and human work is never replaced. ``model`` defaults to the
-        active one.
+        active one. With ``clips``, each folder of stills is a video of that many frames a second.
         """
         from napari_bptrans.batch.labelling import label_paths
 
@@ -94,7 +95,7 @@ class Project:
             model=store.models.resolve(_model_name(model)), device=device, sensitivity=sensitivity
         )
         settings = BatchSettings(
-            segmenter=segmenter, every=every, workers=workers, scheduler=scheduler
+            segmenter=segmenter, every=every, workers=workers, scheduler=scheduler, clips=clips
         )
         places = [] if inputs is None else as_paths(inputs)
         summary = run(label_paths(store, places, settings), progress)
@@ -191,6 +192,7 @@ class Project:
         background: str | None = None,
         unlabelled_is_clear: bool = False,
         replace: bool = False,
+        clips: float | None = None,
         progress: OnProgress = None,
     ) -> Imported:
         """Add the masks of a dataset or a COCO file. Only what a person labelled is accepted."""
@@ -202,6 +204,7 @@ class Project:
             background=background,
             unlabelled_is_clear=unlabelled_is_clear,
             replace=replace,
+            clips=clips,
         )
         imported = run(import_masks(self._context.store, as_path(dataset), settings), progress)
         did_some = any([imported.accepted, imported.predicted, imported.propagated, imported.kept])

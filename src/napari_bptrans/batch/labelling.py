@@ -66,7 +66,7 @@ def label_paths(
             engine = LocalEngine(predictor, project.sources.open)
         failures, recognised = [], 0
         if paths:
-            added = yield from add_paths(project, paths)
+            added = yield from add_paths(project, paths, clips=settings.clips)
             ids, failures, recognised = added.sources, added.failures, added.recognised
             del added  # A path for every file.
         else:

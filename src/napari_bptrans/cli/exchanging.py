@@ -76,6 +76,7 @@ def import_dataset(
     replace: Annotated[
         bool, Option("--replace", help="Supersede earlier reviews, which stay in the history.")
     ] = False,
+    clips: options.Clips = None,
     reviewer: options.Reviewer = None,
     as_json: options.Json = False,
 ) -> None:
@@ -89,6 +90,7 @@ def import_dataset(
             background=background,
             unlabelled_is_clear=unlabelled_is_clear,
             replace=replace,
+            clips=clips,
         )
     answer(result, asdict(result), as_json, result.failures)
 

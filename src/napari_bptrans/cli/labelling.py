@@ -57,6 +57,7 @@ def segment(
     ] = 1,
     workers: Annotated[int, Option(metavar="N", help="Start a local dask cluster.")] = 0,
     scheduler: Annotated[str, Option(metavar="ADDRESS", help="Join a dask cluster.")] = "",
+    clips: options.Clips = None,
     reviewer: options.Reviewer = None,
     as_json: options.Json = False,
 ) -> None:
@@ -71,6 +72,7 @@ def segment(
             every=every,
             workers=workers,
             scheduler=scheduler,
+            clips=clips,
         )
     answer(summary, asdict(summary), as_json, summary.failures)
 

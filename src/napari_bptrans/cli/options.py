@@ -21,6 +21,10 @@ Device = Annotated[str, Option(metavar="D", help="auto, cpu, cuda, cuda:N or mps
 Sensitivity = Annotated[
     float, Option(help="From 0 to 1. Higher misses fewer polyps, and raises more false alarms.")
 ]
+Clips = Annotated[
+    float | None,
+    Option(metavar="FPS", help="Take each subfolder of stills as a video at this frame rate."),
+]
 Reviewer = Annotated[
     str | None,
     Option(metavar="NAME", help="Who works.", show_default="BPTRANS_REVIEWER, or the login name"),

@@ -6,6 +6,7 @@ from contextlib import nullcontext
 
 from napari_bptrans.errors import ProjectError, SourceError
 from napari_bptrans.exchange.exported_frame import ExportedFrame, subject
+from napari_bptrans.exchange.names import exported_stills
 from napari_bptrans.exchange.settings import ExportSettings, Format
 from napari_bptrans.masks.codec import relabel_mask
 from napari_bptrans.project.records import CONFIRMED, State
@@ -114,6 +115,7 @@ class ExportSelection:
     def _frames_of(
         self, source: SourceRecord, split: str, reader: Frames | None
     ) -> Generator[ExportedFrame]:
+        stills = exported_stills(self._project.sources.stills(source))
         times = None
         if self._project.sources.has_times(source.id):
             times = self._project.sources.times(source)
@@ -147,7 +149,8 @@ class ExportSelection:
                 self._left_out_subjects.add(subject(source, index))
                 continue
             self.exported += 1
-            yield ExportedFrame(source, record, mask, split, seconds, pixels, lesions)
+            still = stills[index] if stills else None
+            yield ExportedFrame(source, record, mask, split, seconds, pixels, lesions, still)
 
     def is_left_out(self, file_subject: str) -> bool:
         """Whether a file would have been written, but for a failure."""

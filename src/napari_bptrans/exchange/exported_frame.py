@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from napari_bptrans.exchange.authorship import Authorship
-from napari_bptrans.exchange.names import export_stem
+from napari_bptrans.exchange.names import ExportedStill, export_stem
 from napari_bptrans.masks.box import Box
 from napari_bptrans.masks.codec import decode_mask
 from napari_bptrans.masks.polyps import each_polyp
@@ -33,6 +33,7 @@ class ExportedFrame:
     seconds: float | None
     pixels: np.ndarray | None
     lesions: Mapping[int, LesionRecord]  # By label.
+    still: ExportedStill | None = None
 
     @property
     def index(self) -> int:
@@ -45,6 +46,8 @@ class ExportedFrame:
     @cached_property
     def stem(self) -> str:
         stem = export_stem(self.source)
+        if self.still:
+            return f"{stem}/{self.still.stem}"
         return stem if self.source.is_still else f"{stem}/{self.index:06d}"
 
     @cached_property

@@ -15,6 +15,7 @@ from napari_bptrans.exchange.settings import ImportSettings
 from napari_bptrans.masks.polyps import SPECK_PIXELS
 from napari_bptrans.progress import Job, Progress
 from napari_bptrans.project.adding import add_inputs
+from napari_bptrans.project.clip_folders import find_copied_frames
 from napari_bptrans.project.source_record import SourceRecord
 from napari_bptrans.project.store import ProjectStore
 from napari_bptrans.sources.files import Input
@@ -31,17 +32,21 @@ def import_masks(
     summary = Imported()
     frames = yield from _find_frames(project, path, settings, summary)
     inputs = list(dict.fromkeys(f.target for f in frames if isinstance(f.target, Input)))
-    added = yield from add_inputs(project, inputs, keep_names=True)
+    places = yield from find_copied_frames(project, inputs)
+    inputs = [item for item in inputs if item.path not in places]
+    added = yield from add_inputs(project, inputs, keep_names=True, clips=settings.clips)
     summary.failures += added.failures
-    sources = {file: project.sources[number] for file, number in added.ids.items()}
+    places |= {file: (number, added.frames.get(file, 0)) for file, number in added.ids.items()}
+    sources = {number: project.sources[number] for number in {n for n, _ in places.values()}}
     saver = ImportSaver(project, summary, replace=settings.replace)
     for batch in itertools.batched(enumerate(frames), _BATCH, strict=False):
         for done, frame in batch:
             yield Progress("Importing", done, len(frames))
-            target = frame.target
-            source = sources.get(target.path) if isinstance(target, Input) else target
-            if source:
-                _take(frame, source, saver, summary)
+            if not isinstance(frame.target, Input):
+                _take(frame, frame.target, saver, summary)
+            elif frame.target.path in places:
+                number, start = places[frame.target.path]
+                _take(frame._replace(frame=start + frame.frame), sources[number], saver, summary)
             else:
                 summary.failed += 1
         saver.save()

@@ -5,6 +5,7 @@ from enum import StrEnum
 from pathlib import Path
 
 from napari_bptrans.errors import SettingsError
+from napari_bptrans.sources.frame_rate import check_frame_rate
 
 
 class Format(StrEnum):
@@ -67,6 +68,8 @@ class ImportSettings:
         A COCO image with no polyp annotation was looked at, and has no polyp.
     replace
         Supersede earlier reviews, which stay in the history.
+    clips
+        Take each folder of stills as a video of this many frames a second.
     """
 
     images: Path | None = None
@@ -74,3 +77,7 @@ class ImportSettings:
     background: str | None = None
     unlabelled_is_clear: bool = False
     replace: bool = False
+    clips: float | None = None
+
+    def __post_init__(self) -> None:
+        check_frame_rate(self.clips)

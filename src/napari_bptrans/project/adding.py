@@ -10,9 +10,11 @@ import numpy as np
 
 from napari_bptrans.errors import SourceError
 from napari_bptrans.progress import Job, Progress
+from napari_bptrans.project.clip_folders import group_stills
 from napari_bptrans.project.source_record import SourceRecord
 from napari_bptrans.project.source_table import is_intact, is_missing
 from napari_bptrans.project.store import ProjectStore
+from napari_bptrans.sources import still_clip
 from napari_bptrans.sources.arrays import ArrayFrames
 from napari_bptrans.sources.files import Input, find_inputs
 from napari_bptrans.sources.fingerprint import fingerprint, stat_signature
@@ -27,9 +29,11 @@ class Added:
     """The source id of each file that could be read, and a message for each that could not.
 
     ``recognised`` counts the files that are known sources under another name or in another place.
+    A still that is a frame of a clip has the clip's id, and its index in ``frames``.
     """
 
     ids: dict[Path, int] = field(default_factory=dict)
+    frames: dict[Path, int] = field(default_factory=dict)
     recognised: int = 0
     failures: list[str] = field(default_factory=list)
 
@@ -39,12 +43,13 @@ class Added:
 
 
 class FoundFile(NamedTuple):
-    """An input with its real path and its content."""
+    """An input with its real path and its content. ``stills`` are those of a clip's folder."""
 
     item: Input
     path: Path
     signature: str
     fingerprint: str
+    stills: Sequence[still_clip.ClipStill] = ()
 
     def as_home_of(self, source: SourceRecord) -> SourceRecord:
         """The source in this place, with no trace of its old name."""
@@ -58,7 +63,9 @@ class FoundFile(NamedTuple):
         )
 
 
-def add_paths(project: ProjectStore, places: Iterable[Path]) -> Job[Added]:
+def add_paths(
+    project: ProjectStore, places: Iterable[Path], *, clips: float | None = None
+) -> Job[Added]:
     """Add videos, images and folders of them. A bad one is reported and passed over."""
     inputs: list[Input] = []
     failures: list[str] = []
@@ -68,25 +75,51 @@ def add_paths(project: ProjectStore, places: Iterable[Path]) -> Job[Added]:
             inputs += find_inputs(place, failures)
         except SourceError as error:
             failures.append(str(error))
-    added = yield from add_inputs(project, inputs)
+    added = yield from add_inputs(project, inputs, clips=clips)
     added.failures[:0] = failures
     return added
 
 
 def add_inputs(
-    project: ProjectStore, inputs: Sequence[Input], *, keep_names: bool = False
+    project: ProjectStore,
+    inputs: Sequence[Input],
+    *,
+    keep_names: bool = False,
+    clips: float | None = None,
 ) -> Job[Added]:
     """A source goes by the file that it was last opened from.
 
     With ``keep_names``, a copy only stands for the source, which stays as it is.
+    With ``clips``, a still stands for its folder, which is a clip of that many frames a second.
     """
+    grouped = yield from group_stills(project, inputs, clips)
+    added = yield from _add_sources(project, grouped.inputs, keep_names)
+    added.failures[:0] = grouped.failures
+    for item in grouped.inputs:
+        if clips and item.frame_rate and item.path in added.ids:
+            source = project.sources[added.ids[item.path]]
+            if source.frame_rate != clips:
+                project.sources.set_frame_rate(source, clips)
+    ids = {}
+    for item in inputs:
+        place = item.path
+        if place in grouped.frames:
+            place, added.frames[item.path] = grouped.frames[item.path]
+        if place in added.ids:
+            ids[item.path] = added.ids[place]
+    added.ids = ids
+    return added
+
+
+def _add_sources(project: ProjectStore, inputs: Sequence[Input], keep_names: bool) -> Job[Added]:
     added = Added()
+    stills = {}  # Of the clips whose files may have new names.
     strangers: list[FoundFile] = []
     updates: dict[int, SourceRecord] = {}
     for done, item in enumerate(inputs):
         yield Progress("Reading files", done, len(inputs))
         try:
-            file, known = identify(project, item)
+            file, known = yield from identify(project, item)
             if known is None:
                 strangers.append(file)
                 continue
@@ -95,6 +128,8 @@ def add_inputs(
             added.failures.append(str(error))
             continue
         added.ids[item.path] = known.id
+        if file.stills and known.signature != file.signature:
+            stills[known.id] = file.stills
         if _has_stale_name(known, file):
             updates[known.id] = file.as_home_of(known)
         elif known.signature != file.signature:
@@ -105,23 +140,33 @@ def add_inputs(
             added.ids[file.item.path] = source.id
             if not (keep_names and is_intact(source)):
                 updates.setdefault(source.id, file.as_home_of(source))
+                if file.stills:
+                    stills[source.id] = file.stills
     added.recognised = len(matches)
     if updates:
-        project.sources.update(list(updates.values()))
+        with project.transaction():
+            project.sources.update(list(updates.values()))
+            for number, of_clip in stills.items():
+                project.sources.set_stills(number, of_clip)
     yield from _add_new(project, [file for file in strangers if file.path not in matches], added)
     _absorb_lost_copies(project, set(added.ids.values()))
-    added.ids = {item.path: added.ids[item.path] for item in inputs if item.path in added.ids}
     return added
 
 
-def identify(project: ProjectStore, item: Input) -> tuple[FoundFile, SourceRecord | None]:
+def identify(project: ProjectStore, item: Input) -> Job[tuple[FoundFile, SourceRecord | None]]:
     """A file's content, and the source that is known to be there with that content."""
     path = item.path.resolve()
     if path.suffix.lower() != item.path.suffix.lower():  # A link into a store of nameless blobs.
         path = item.path.parent.resolve() / item.path.name
     if any("\ud800" <= letter <= "\udfff" for letter in f"{path}{item.name}"):
         raise SourceError(f"The path {str(path)!a} is not valid Unicode. Rename it.")
-    signature, known = stat_signature(path), project.sources.at(path)
+    known = project.sources.at(path)
+    if item.frame_rate is not None:
+        signature = still_clip.clip_signature(still_clip.still_signatures(path))
+        stills = yield from still_clip.index_stills(path)
+        file = FoundFile(item, path, signature, still_clip.clip_fingerprint(stills), stills)
+        return file, known if known and known.fingerprint == file.fingerprint else None
+    signature = stat_signature(path)
     if known and known.is_content_of(path):
         return FoundFile(item, path, signature, known.fingerprint), known
     return FoundFile(item, path, signature, fingerprint(path)), None
@@ -178,7 +223,7 @@ def _add_new(project: ProjectStore, files: Sequence[FoundFile], added: Added) ->
                 replaced = project.sources.at(file.path)
                 if replaced and replaced.fingerprint != file.fingerprint:
                     raise replaced.changed()
-                drafts.setdefault(file.item.path, (yield from read_draft(file)))
+                drafts.setdefault(file.item.path, (*(yield from read_draft(file)), file.stills))
             except SourceError as error:
                 added.failures.append(str(error))
         with project.transaction():
@@ -187,6 +232,11 @@ def _add_new(project: ProjectStore, files: Sequence[FoundFile], added: Added) ->
 
 def read_draft(file: FoundFile) -> Job[tuple[SourceRecord, np.ndarray | None]]:
     """A new source for a file, and its frames' times."""
+    if (rate := file.item.frame_rate) is not None:
+        shape = still_clip.clip_shape(file.path, file.stills)
+        clip = still_clip.StillClip(file.path, [still.name for still in file.stills], rate)
+        draft = replace(_draft(clip, file.fingerprint, shape), frame_rate=rate)
+        return file.as_home_of(draft), _times(clip)
     with (yield from open_job(file.path)) as frames:
         draft = _draft(frames, file.fingerprint)
         return replace(file.as_home_of(draft), size=file.path.stat().st_size), _times(frames)
@@ -213,8 +263,8 @@ def add_array(project: ProjectStore, frames: ArrayFrames) -> SourceRecord:
     return source
 
 
-def _draft(frames: Frames, content: str) -> SourceRecord:
-    height, width = frames.frame_shape()
+def _draft(frames: Frames, content: str, shape: tuple[int, int] | None = None) -> SourceRecord:
+    height, width = shape or frames.frame_shape()
     return SourceRecord(
         path=None,
         name=str(frames.path),

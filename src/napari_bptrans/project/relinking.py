@@ -7,10 +7,13 @@ from napari_bptrans import paths
 from napari_bptrans.errors import ProjectError, SourceError, UnknownSourceError
 from napari_bptrans.progress import Job, Progress, count
 from napari_bptrans.project.adding import FoundFile, add_inputs, identify, read_draft
+from napari_bptrans.project.clip_folders import clip_input
+from napari_bptrans.project.records import FrameId
 from napari_bptrans.project.source_record import SourceRecord
 from napari_bptrans.project.store import ProjectStore
-from napari_bptrans.sources.files import find_inputs
+from napari_bptrans.sources.files import STILL_SUFFIXES, Input, find_inputs
 from napari_bptrans.sources.fingerprint import fingerprint
+from napari_bptrans.sources.still_clip import clip_fingerprint, index_stills
 
 # The frames at the end of a half-copied video may change places once the rest arrives.
 _REORDERED_FRAMES = 16
@@ -61,12 +64,16 @@ def remove_sources(project: ProjectStore, name: str, *, confirmed: bool) -> str:
 def relink(project: ProjectStore, name: str, path: Path) -> Job[str]:
     """Returns what was done, in words. Reviews never end up on other pixels."""
     sources = find_sources(project, name)
-    if paths.is_dir(path):
+    source = sources[0]
+    if source.frame_rate is not None:
+        item = yield from _find_clip_folder(source, source.frame_rate, path)
+    elif paths.is_dir(path):
         return (yield from _relink_folder(project, name, sources, path))
-    if len(sources) > 1:
+    elif len(sources) > 1:
         raise ProjectError(f"{name} is {len(sources):,} stills. Give the folder that holds them.")
-    (source,), (item,) = sources, find_inputs(path)
-    file, known = identify(project, item)
+    else:
+        (item,) = find_inputs(path)
+    file, known = yield from identify(project, item)
     if known and known.id != source.id:
         raise ProjectError(
             f"{path} is already in the project, as {known.unique_name}. Segment it to take over "
@@ -76,7 +83,10 @@ def relink(project: ProjectStore, name: str, path: Path) -> Job[str]:
     if file.path == source.path:
         moved = replace(moved, name=source.name, collection=source.collection)
     if file.fingerprint == source.fingerprint:
-        project.sources.update([moved])
+        with project.transaction():
+            project.sources.update([moved])
+            if file.stills:
+                project.sources.set_stills(source.id, file.stills)
         return f"{name} is now {file.path}, with all of its masks."
     draft, times = yield from read_draft(file)
     with project.transaction():
@@ -86,15 +96,46 @@ def relink(project: ProjectStore, name: str, path: Path) -> Job[str]:
         if project.reviews.reviewed_frames(source.id):
             project.sources.update([replace(draft, id=source.id)])
             project.sources.set_times(source.id, times)
+            if file.stills:
+                project.sources.set_stills(source.id, file.stills)
         else:
             project.sources.remove(source.id)
-            project.sources.add(draft, times)
+            project.sources.add(draft, times, file.stills)
     return f"{name} is now {file.path}. Its content is new, so segment it again."
 
 
+def _find_clip_folder(source: SourceRecord, rate: float, path: Path) -> Job[Input]:
+    """The folder under a path that has a clip's content, or else the stills directly in it."""
+    folders: dict[Path, Input] = {}
+    if paths.is_dir(path):
+        for item in find_inputs(path):
+            if item.path.suffix.lower() in STILL_SUFFIXES:
+                folders.setdefault(item.path.parent, clip_input(item, rate))
+    for folder, item in folders.items():
+        if clip_fingerprint((yield from index_stills(folder))) == source.fingerprint:
+            return item
+    if path not in folders:
+        raise SourceError(
+            f"{path} is not a folder with the stills of {source.unique_name}. Give that folder."
+        )
+    return folders[path]
+
+
 def _check_reviews_fit(project: ProjectStore, source: SourceRecord, file: FoundFile) -> None:
-    """They do if there are none, or if the file has only grown behind them."""
+    """They do if there are none, if a file has only grown, or if each has its still in place."""
     if not (reviewed := project.reviews.reviewed_frames(source.id)):
+        return
+    start_again = f'start again with: bptrans sources PROJECT --remove "{source.unique_name}"'
+    if source.is_folder:
+        now = [still.fingerprint for still in file.stills]
+        for index, still in enumerate(project.sources.stills(source)):
+            is_same = index < len(now) and now[index] == still.fingerprint
+            if not is_same and project.reviews.history(FrameId(source.id, index)):
+                raise ProjectError(
+                    f"{source.title(index)} was reviewed on {still.name}, which is not that frame "
+                    f"of {file.path}: it has changed, or a still up to it was added or removed. "
+                    f"Put the stills back as they were, or {start_again}"
+                )
         return
     has_grown = (
         not source.is_still and fingerprint(file.path, size=source.size) == source.fingerprint
@@ -103,8 +144,8 @@ def _check_reviews_fit(project: ProjectStore, source: SourceRecord, file: FoundF
     if not has_grown or last >= source.frames - _REORDERED_FRAMES:
         raise ProjectError(
             f"{file.path} is not the file that {source.unique_name} was reviewed on, so its "
-            f"{count(reviewed, 'reviewed frame')} may not fit. Give the original file, or start "
-            f'again with: bptrans sources PROJECT --remove "{source.unique_name}"'
+            f"{count(reviewed, 'reviewed frame')} may not fit. Give the original file, or "
+            f"{start_again}"
         )
 
 

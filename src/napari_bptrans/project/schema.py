@@ -21,7 +21,7 @@ CREATE TABLE sources (
     reader INTEGER NOT NULL DEFAULT 1,
     lesions_stale INTEGER NOT NULL DEFAULT 0,
     frame_rate REAL,
-    times BLOB
+    times BLOB, stills TEXT
 );
 CREATE INDEX sources_by_relative ON sources (relative);
 CREATE INDEX sources_by_absolute ON sources (absolute);

@@ -5,6 +5,8 @@ from pathlib import Path, PurePosixPath
 
 from napari_bptrans import paths
 from napari_bptrans.errors import SourceError
+from napari_bptrans.progress import finish
+from napari_bptrans.sources import still_clip
 from napari_bptrans.sources.fingerprint import fingerprint, stat_signature
 from napari_bptrans.sources.frames import Frames
 from napari_bptrans.sources.opening import open_file
@@ -21,7 +23,7 @@ def namesake_name(name: str, stem: str) -> str:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class SourceRecord:
-    """A file of a project, or an array that had none.
+    """A file of a project, a folder of stills that is one clip, or an array that had no file.
 
     Attributes
     ----------
@@ -35,6 +37,8 @@ class SourceRecord:
         The file's `stat_signature` when it last had the fingerprint, which spares hashing it.
     damage
         Why the file seems to hold more frames than could be read.
+    frame_rate
+        Frames a second, if it is a folder of stills.
     is_namesake
         An earlier source has the same name.
     """
@@ -52,7 +56,12 @@ class SourceRecord:
     fingerprint: str
     signature: str = ""
     damage: str
+    frame_rate: float | None = None
     is_namesake: bool = False
+
+    @property
+    def is_folder(self) -> bool:
+        return self.frame_rate is not None
 
     @property
     def unique_name(self) -> str:
@@ -61,7 +70,18 @@ class SourceRecord:
     def title(self, frame: int) -> str:
         return frame_title(self.unique_name, frame, is_still=self.is_still)
 
+    def is_present(self) -> bool:
+        """Whether there is a file, or a folder for a clip of stills, at its path."""
+        if self.path is None:
+            return False
+        return paths.is_dir(self.path) if self.is_folder else paths.is_file(self.path)
+
     def is_content_of(self, path: Path) -> bool:
+        if self.is_folder:
+            if still_clip.clip_signature(still_clip.still_signatures(path)) == self.signature:
+                return True
+            stills = finish(still_clip.index_stills(path))
+            return still_clip.clip_fingerprint(stills) == self.fingerprint
         return stat_signature(path) == self.signature or fingerprint(path) == self.fingerprint
 
     def missing(self) -> SourceError:
@@ -71,15 +91,18 @@ class SourceRecord:
         )
 
     def changed(self) -> SourceError:
+        cause, kind = "", "file"
+        if self.is_folder:
+            cause, kind = " (a still was added, removed or changed)", "stills"
         return SourceError(
-            f"{self.path} has changed since it was labelled, so its masks may no longer fit. "
-            f"Put the original back, or take the new file with: bptrans sources PROJECT "
+            f"{self.path} has changed since it was labelled{cause}, so its masks may no longer "
+            f"fit. Put the original back, or take the new {kind} with: bptrans sources PROJECT "
             f'--relink "{self.unique_name}" "{self.path}"'
         )
 
     def check_unchanged(self) -> None:
         """Refuse a file that is not the one that the masks were made on."""
-        if self.path and paths.is_file(self.path) and not self.is_content_of(self.path):
+        if self.path and self.is_present() and not self.is_content_of(self.path):
             raise self.changed()
 
     def open(self) -> Frames:
@@ -87,7 +110,19 @@ class SourceRecord:
             raise SourceError(
                 f"{self.name} came from a layer with no file. Add that layer to napari again."
             )
-        if not paths.is_file(self.path):
+        if not self.is_present():
             raise self.missing()
+        if self.frame_rate is not None:
+            return still_clip.StillClip(self.path, self._still_names(self.path), self.frame_rate)
         self.check_unchanged()
         return open_file(self.path)
+
+    def _still_names(self, folder: Path) -> list[str]:
+        signatures = still_clip.still_signatures(folder)
+        is_untouched = still_clip.clip_signature(signatures) == self.signature
+        if is_untouched and len(signatures) == self.frames:  # So none is a TIFF stack.
+            return still_clip.in_order(signatures)
+        stills = finish(still_clip.index_stills(folder))
+        if still_clip.clip_fingerprint(stills) != self.fingerprint:
+            raise self.changed()
+        return [still.name for still in stills]

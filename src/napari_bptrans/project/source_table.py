@@ -1,6 +1,7 @@
 """A project's sources: where each file is, what it held, and what exports call it."""
 
 import itertools
+import json
 import os
 import re
 import sqlite3
@@ -12,12 +13,12 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 
-from napari_bptrans import paths
 from napari_bptrans.errors import ProjectError, SourceError
 from napari_bptrans.project.database import Database
 from napari_bptrans.project.source_record import SourceRecord, namesake_name
 from napari_bptrans.sources.files import STILL_SUFFIXES, VIDEO_SUFFIXES
 from napari_bptrans.sources.frames import Frames
+from napari_bptrans.sources.still_clip import ClipStill
 
 NOMINAL_RATE = 25  # Frames a second, for a source that has no clock.
 STACK = "iif(is_still AND absolute NOT NULL, collection, id)"  # Groups what browses together.
@@ -50,10 +51,10 @@ class SourceTable:
         candidates = [SourceRecord(path=Path(p), **values) for p in dict.fromkeys(places) if p]
         if len(candidates) == 1:
             return candidates[0]
-        # Another file of the same name may lie where this one would be.
-        found = next(filter(is_intact, candidates), None)
-        found = found or next((each for each in candidates if not is_missing(each)), None)
-        return found or SourceRecord(path=Path(row["absolute"]), **values)
+        present = [each for each in candidates if not is_missing(each)]
+        if len(present) > 1:  # Another file of the same name may lie where this one would be.
+            return next(filter(is_intact, present), present[0])
+        return present[0] if present else SourceRecord(path=Path(row["absolute"]), **values)
 
     def _select(self, condition: str, *parameters: object) -> list[SourceRecord]:
         rows = self._database.query(f"{_SELECT} WHERE {condition}", parameters)
@@ -90,6 +91,17 @@ class SourceTable:
 
     def with_fingerprint(self, fingerprint: str) -> list[SourceRecord]:
         return self._select("fingerprint = ? ORDER BY id", fingerprint)
+
+    def still_clips(self) -> list[SourceRecord]:
+        """The clips that are folders of stills."""
+        return self._select("frame_rate NOT NULL ORDER BY id")
+
+    def has_reviews(self, number: int) -> bool:
+        """Whether there is a review of one of its frames or of one of its lesions."""
+        sql = """SELECT 1 FROM reviews WHERE source = :id UNION ALL
+        SELECT 1 FROM lesion_reviews JOIN lesions ON lesions.id = lesion WHERE source = :id
+        LIMIT 1"""
+        return bool(self._database.query(sql, {"id": number}))
 
     def repeated_fingerprints(self) -> list[str]:
         sql = "SELECT fingerprint FROM sources GROUP BY fingerprint HAVING count(*) > 1"
@@ -128,7 +140,9 @@ class SourceTable:
             "is_still AND absolute NOT NULL AND collection = ? ORDER BY id", source.collection
         )
 
-    def add(self, draft: SourceRecord, times: np.ndarray | None = None) -> int:
+    def add(
+        self, draft: SourceRecord, times: np.ndarray | None = None, stills: Sequence[ClipStill] = ()
+    ) -> int:
         """Store a new source, and return its id. It gets its stem here."""
         with self._database.writing() as connection:
             known = draft.path and self.at(draft.path)
@@ -141,6 +155,8 @@ class SourceTable:
             )
             assert cursor.lastrowid is not None
             self.set_times(cursor.lastrowid, times)
+            if stills:
+                self.set_stills(cursor.lastrowid, stills)
             return cursor.lastrowid
 
     def update(self, sources: Sequence[SourceRecord]) -> None:
@@ -173,11 +189,11 @@ class SourceTable:
             connection.execute("DELETE FROM sources WHERE id = ?", [number])
 
     def _free_stem(self, source: SourceRecord) -> dict[str, str]:
-        stem = next(stem for stem in _stems(source) if self._is_free(stem, source.is_still))
+        stem = next(stem for stem in _stems(source) if self._is_free(stem, source))
         return {"stem": stem, "stem_key": _stem_key(stem)}
 
-    def _is_free(self, stem: str, is_still: bool) -> bool:
-        """A clip's frames are exported as ``stem/000000``, which a still could be called too."""
+    def _is_free(self, stem: str, source: SourceRecord) -> bool:
+        """A still could be called as a frame is: ``stem/000000``, or ``stem/`` and any name."""
 
         def any_has(condition: str, *parameters: str) -> bool:
             return bool(
@@ -187,12 +203,15 @@ class SourceTable:
         key = _stem_key(stem)
         if any_has("stem_key = ?", key):
             return False
-        if not is_still:
+        if source.is_folder:
+            return not any_has("stem_key >= ? AND stem_key < ? AND is_still", f"{key}/", f"{key}0")
+        if not source.is_still:
             return not any_has(
                 "stem_key >= ? AND stem_key < ? AND is_still", f"{key}/0", f"{key}/:"
             )
         parent, _, last = key.rpartition("/")
-        return not (last.isdigit() and any_has("stem_key = ? AND NOT is_still", parent))
+        clashing = "NOT is_still" if last.isdigit() else "frame_rate NOT NULL"
+        return not any_has(f"stem_key = ? AND {clashing}", parent)
 
     def has_times(self, number: int) -> bool:
         return bool(
@@ -211,6 +230,24 @@ class SourceTable:
         with self._database.writing() as connection:
             connection.execute("UPDATE sources SET times = ? WHERE id = ?", [stored, number])
 
+    def set_frame_rate(self, source: SourceRecord, rate: float) -> None:
+        """Of a folder of stills, with the times that follow from it."""
+        with self._database.writing() as connection:
+            connection.execute("UPDATE sources SET frame_rate = ? WHERE id = ?", [rate, source.id])
+            self.set_times(source.id, np.arange(source.frames) / rate)
+
+    def stills(self, source: SourceRecord) -> list[ClipStill]:
+        """Each frame's file, if the source is a folder of stills."""
+        if not source.is_folder:
+            return []
+        stored = self._database.value("SELECT stills FROM sources WHERE id = ?", [source.id])
+        return [ClipStill(*each, source.height, source.width) for each in json.loads(stored)]
+
+    def set_stills(self, number: int, stills: Sequence[ClipStill]) -> None:
+        stored = json.dumps([(still.name, still.fingerprint) for still in stills])
+        with self._database.writing() as connection:
+            connection.execute("UPDATE sources SET stills = ? WHERE id = ?", [stored, number])
+
     def register_array(self, source: SourceRecord, frames: Frames) -> None:
         """Supply the frames of a source that has no file, for as long as the project is open."""
         self._arrays[source.id] = frames
@@ -225,7 +262,7 @@ class SourceTable:
 
 def is_missing(source: SourceRecord) -> bool:
     with suppress(SourceError):  # Unreadable is not missing.
-        return source.path is None or not paths.is_file(source.path)
+        return not source.is_present()
     return False
 
 
@@ -242,10 +279,10 @@ def _stems(source: SourceRecord) -> Iterator[str]:
     if source.path is None:  # A layer's name can be anything.
         name = re.sub(r"[^\w -]", "_", name).strip()
     suffix = PurePosixPath(name).suffix
-    if suffix.lower() in (*STILL_SUFFIXES, *VIDEO_SUFFIXES, ".dcm"):
+    if suffix.lower() in (*STILL_SUFFIXES, *VIDEO_SUFFIXES, ".dcm") and not source.is_folder:
         name = name.removesuffix(suffix)
     parts = [part if part.strip(". ") else "unnamed" for part in name.split("/")]
-    if not source.is_still:
+    if not source.is_still and not source.is_folder:  # A folder's masks lie as its stills do.
         yield parts[-1]
     plain = "/".join(parts)
     yield plain

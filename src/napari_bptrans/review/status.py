@@ -3,8 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from napari_bptrans import paths
-from napari_bptrans.errors import UnreadableError
+from napari_bptrans.errors import SourceError
 from napari_bptrans.project.records import State
 from napari_bptrans.project.source_record import SourceRecord
 from napari_bptrans.project.store import ProjectStore
@@ -13,15 +12,17 @@ _PROBLEMS_LISTED = 50
 
 
 def file_problem(source: SourceRecord) -> str:
-    """What is wrong with a source's file, as far as can be told without reading it."""
+    """What is wrong with a source's file, as far as can be told without decoding it."""
     try:
         if source.path is None:
             return ""
-        if not paths.is_file(source.path):
+        if not source.is_present():
             return str(source.missing())
+        if source.is_folder:
+            return "" if source.is_content_of(source.path) else str(source.changed())
         if source.path.stat().st_size != source.size:
             return str(source.changed())
-    except UnreadableError as error:
+    except SourceError as error:
         return str(error)
     return source.damage
 
@@ -54,7 +55,7 @@ def _depth(folder: Path) -> int:
 
 
 def project_status(project: ProjectStore) -> dict[str, Any]:
-    """Counts for the project and for each clip or folder of stills. No file is opened."""
+    """Counts for the project and for each clip or folder of stills. No file is decoded."""
     source_counts = project.frames.source_counts()
     count = 0
     problems: list[str] = []

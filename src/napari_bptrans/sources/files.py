@@ -95,11 +95,15 @@ def is_data(path: Path) -> bool:
 
 
 class Input(NamedTuple):
-    """A file to read, its path inside the input folder, and the name of that folder."""
+    """A file to read, its path inside the input folder, and the name of that folder.
+
+    With a ``frame_rate``, it is a folder whose stills are the frames of one clip.
+    """
 
     path: Path
     name: str
     collection: str
+    frame_rate: float | None = None
 
 
 def folder_title(folder: Path) -> str:

@@ -2,10 +2,12 @@
 
 import functools
 import itertools
+from collections.abc import Iterable
 from pathlib import Path
 
 from napari_bptrans import paths
 from napari_bptrans.errors import ProjectError
+from napari_bptrans.project.source_record import SourceRecord
 from napari_bptrans.project.store import ProjectStore
 from napari_bptrans.sources.own_files import PROJECT_FILE_NAME
 
@@ -51,10 +53,15 @@ class Guard:
         self._checked: set[Path] = set()
 
     def check_outside_projects(self, path: Path) -> None:
-        """An export may lie in a project's folder, but not among the project's own files."""
+        """An export may lie in a project's folder, but not among its own files or in a clip."""
         for part in itertools.chain([path], path.parents):
             if part in self._checked:
                 break
+            if self._clips and paths.is_dir(part) and _identity(part) in self._clips:
+                raise ProjectError(
+                    f"{part} holds the frames of a clip of this project, so nothing is written "
+                    "into it. Choose a path outside it."
+                )
             name = part.name.casefold()
             is_database = name.startswith(PROJECT_FILE_NAME)  # Or its journal.
             if is_database or (
@@ -73,14 +80,22 @@ class Guard:
 
     @functools.cached_property
     def _sources(self) -> set[tuple[int, int]]:
-        found = set()
-        for source in self._project.sources:
-            try:
-                if source.path:
-                    found.add(_identity(source.path))
-            except OSError:
-                continue  # What cannot be reached is not the file that was just looked at.
-        return found
+        return _identities(self._project.sources)
+
+    @functools.cached_property
+    def _clips(self) -> set[tuple[int, int]]:
+        return _identities(self._project.sources.still_clips())
+
+
+def _identities(sources: Iterable[SourceRecord]) -> set[tuple[int, int]]:
+    found = set()
+    for source in sources:
+        try:
+            if source.path:
+                found.add(_identity(source.path))
+        except OSError:
+            continue  # What cannot be reached is not the file that was just looked at.
+    return found
 
 
 def _identity(file: Path) -> tuple[int, int]:

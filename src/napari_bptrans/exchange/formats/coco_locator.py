@@ -81,6 +81,8 @@ class CocoLocator:
             if self._is_exported_frame(image, found.path):
                 return found, 0
             namesakes.append(found)
+        if "still" in image.fields and (still := self._find_still(image)):
+            return still, 0
         if renamed := self._by_fingerprint.get(image.source_fingerprint):
             return renamed, image.frame
         if namesakes:
@@ -89,6 +91,14 @@ class CocoLocator:
                 f"{image.source}: its fingerprint differs. Give the original with --images."
             )
         raise self._not_found(image.source)
+
+    def _find_still(self, image: CocoImage) -> Input | None:
+        """The file that a frame of a clip of stills was, under its own name or another."""
+        content, name = str(image.fields.get("file_fingerprint")), str(image.fields["still"])
+        for found in (*self._named(f"{image.source}/{name}"), *self._named(name)):
+            if fingerprint(found.path) == content:
+                return found
+        return self._by_fingerprint.get(content)
 
     def _is_exported_frame(self, image: CocoImage, path: Path) -> bool:
         if self._coco.own_format > 1 or "file_fingerprint" in image.fields:

@@ -9,7 +9,7 @@ import numpy as np
 
 from napari_bptrans.exchange.exported_frame import ExportedFrame, ExportedFrames, Place
 from napari_bptrans.exchange.formats.rle import mask_to_rle
-from napari_bptrans.exchange.names import is_safe
+from napari_bptrans.exchange.names import export_stem, is_safe
 from napari_bptrans.exchange.settings import ExportSettings
 from napari_bptrans.progress import Steps
 from napari_bptrans.sources.fingerprint import fingerprint
@@ -24,6 +24,8 @@ _OPENING = {
 
 def _file_name(frame: ExportedFrame, settings: ExportSettings) -> str:
     """A still's own name, unless it is written anew or another still has that name too."""
+    if frame.still and is_safe(frame.still.name) and not settings.with_frames:
+        return f"{export_stem(frame.source)}/{frame.still.name}"
     if settings.with_frames or not frame.source.is_still or frame.source.path is None:
         return f"{frame.stem}.png"
     if frame.source.is_namesake or not is_safe(frame.source.name):
@@ -66,6 +68,8 @@ def write_coco(frames: ExportedFrames, place: Place, settings: ExportSettings) -
                 "width": frame.source.width,
                 "source_fingerprint": frame.source.fingerprint,
             }
+            if frame.still:
+                image |= {"still": frame.still.name, "file_fingerprint": frame.still.fingerprint}
             if settings.with_frames:
                 image["file_fingerprint"] = fingerprint(frame.write_frame(place, "images"))
             file.write(("\n" if image_id == 1 else ",\n") + json.dumps(image | frame.metadata()))

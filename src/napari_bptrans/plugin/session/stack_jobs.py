@@ -1,5 +1,6 @@
 """The slow parts of opening a project and its sources, as jobs to run off the GUI thread."""
 
+import itertools
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -49,7 +50,19 @@ def add_files(project: ProjectStore, inputs: Sequence[Input]) -> Job[SourceStack
     added = yield from add_inputs(project, inputs)
     if added.failures:
         raise SourceError(added.failures[0])
-    return _loaded(project, [project.sources[added.ids[item.path]] for item in inputs])
+    sources = []
+    for number, run in itertools.groupby(inputs, lambda item: added.ids[item.path]):
+        source, items = project.sources[number], list(run)
+        if not source.is_folder:
+            sources += [source] * len(items)
+        elif [added.frames[item.path] for item in items] == list(range(source.frames)):
+            sources.append(source)
+        else:
+            raise SourceError(
+                f"{items[0].path} is a frame of the clip {source.unique_name}, and this layer does "
+                f"not show that clip whole. Open the project {project.folder}, and choose it there."
+            )
+    return _loaded(project, sources)
 
 
 def add_frames(project: ProjectStore, frames: ArrayFrames) -> Job[SourceStack]:
