@@ -14,7 +14,7 @@ from napari_bptrans.errors import DeviceError, ModelError, SettingsError
 from napari_bptrans.inference.devices import resolve_device
 from napari_bptrans.inference.onnx_runtime import usable_cores
 from napari_bptrans.inference.predictor import Predictor
-from napari_bptrans.inference.settings import SegmenterSettings
+from napari_bptrans.inference.settings import OperatingPoint, SegmenterSettings
 from napari_bptrans.model.catalogue import BUNDLED, find_model
 from napari_bptrans.progress import Job, Progress, count, finish
 
@@ -51,7 +51,8 @@ def start_cluster(settings: BatchSettings, stack: ExitStack) -> Job[ClusterEngin
         raise DeviceError(
             f"Cannot join the scheduler at {address}: {error}. Check its address and TLS settings."
         ) from error
-    return ClusterEngine(client, segmenter, segmenter.origin(model.identity), threads)
+    point = OperatingPoint(model.identity, model.config.threshold, segmenter.sensitivity)
+    return ClusterEngine(client, segmenter, point, threads)
 
 
 def _local_cluster(workers: int) -> Any:
@@ -72,7 +73,7 @@ def _local_cluster(workers: int) -> Any:
 class ClusterEngine:
     client: Any
     settings: SegmenterSettings
-    origin: str
+    operating_point: OperatingPoint
     threads: int
 
     @property
@@ -81,12 +82,12 @@ class ClusterEngine:
 
     def predict(self, chunks: Iterable[FrameChunk]) -> Generator[FrameResult | None]:
         """Keeps a few tasks a worker in flight. Dask runs a lost worker's tasks again."""
-        tasks = _tasks(chunks)
+        tasks, origin = _tasks(chunks), self.operating_point.origin
         running: set[Any] = set()
         while True:
             room = _TASKS_A_WORKER * self._worker_count() - len(running)
             for task in itertools.islice(tasks, max(room, 0)):
-                work = functools.partial(_work, self.settings, self.origin, self.threads, task)
+                work = functools.partial(_work, self.settings, origin, self.threads, task)
                 running.add(self.client.submit(work, pure=False))
             if not running:
                 return

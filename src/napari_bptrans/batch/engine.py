@@ -10,7 +10,9 @@ import numpy as np
 from napari_bptrans.errors import SourceError
 from napari_bptrans.inference.predictor import Predictor
 from napari_bptrans.inference.result import Detection
+from napari_bptrans.inference.settings import OperatingPoint
 from napari_bptrans.masks.codec import encode_mask, has_polyp
+from napari_bptrans.masks.logit_map import LogitMap
 from napari_bptrans.project.records import FrameId, Prediction
 from napari_bptrans.project.source_record import SourceRecord
 from napari_bptrans.sources.frames import Frames
@@ -31,10 +33,10 @@ class FrameResult(NamedTuple):
 
 
 class Engine(Protocol):
-    """Predicts frames, here or elsewhere. ``where`` is shown; ``origin`` goes with each mask."""
+    """Predicts frames, here or elsewhere. ``where`` is shown."""
 
     @property
-    def origin(self) -> str: ...
+    def operating_point(self) -> OperatingPoint: ...
 
     @property
     def where(self) -> str: ...
@@ -50,8 +52,8 @@ class LocalEngine:
     open_source: Callable[[SourceRecord], Frames] = SourceRecord.open
 
     @property
-    def origin(self) -> str:
-        return self.predictor.origin
+    def operating_point(self) -> OperatingPoint:
+        return self.predictor.operating_point
 
     @property
     def where(self) -> str:
@@ -72,7 +74,7 @@ class LocalEngine:
                         yield frame
 
         for result in self.predictor.segment_many(frames()):
-            yield FrameResult(keys.popleft(), _prediction(result, self.origin))
+            yield FrameResult(keys.popleft(), _prediction(result, self.predictor.origin))
         yield from failures
 
     def _read(
@@ -92,15 +94,19 @@ class LocalEngine:
                     yield index, str(error)
 
 
+def expected_error(confidence: float, outlined: LogitMap | None) -> float:
+    """The 1 - Dice to expect of a mask that is drawn from a map, or of no mask."""
+    return confidence if outlined is None else 1 - confidence * outlined.expected_dice()
+
+
 def _prediction(result: Detection, origin: str) -> Prediction:
-    mask, confidence = encode_mask(result.labels), result.confidence
-    drawn = has_polyp(mask)
+    mask, evidence = encode_mask(result.labels), result.evidence_map
     return Prediction(
         origin=origin,
         mask=mask,
-        confidence=confidence,
-        expected_error=1 - confidence * result.logit_map.expected_dice() if drawn else confidence,
+        confidence=result.confidence,
+        expected_error=expected_error(result.confidence, evidence if has_polyp(mask) else None),
         sharpness=result.appearance.sharpness,
         descriptor=result.appearance.descriptor,
-        logit_map=result.logit_map.encode() if drawn else None,
+        logit_map=evidence.encode(),
     )

@@ -15,7 +15,7 @@ from napari_bptrans.inference.propagation import propagate
 from napari_bptrans.inference.refiner import Refiner
 from napari_bptrans.inference.result import Detection, Result, make_result
 from napari_bptrans.inference.runtime import Runtime, load_runtime
-from napari_bptrans.inference.settings import SegmenterSettings
+from napari_bptrans.inference.settings import OperatingPoint, SegmenterSettings
 from napari_bptrans.inference.tracker import Tracker
 from napari_bptrans.masks.logit_map import LogitMap
 from napari_bptrans.masks.view import view_of
@@ -33,7 +33,8 @@ class Predictor:
     ) -> None:
         self.runtime = runtime
         self.device = settings.device
-        self.origin = settings.origin(identity)
+        self.operating_point = OperatingPoint(identity, config.threshold, settings.sensitivity)
+        self.origin = self.operating_point.origin
         self._config = config
         self._settings = settings
         self._refiner: Refiner | None = None
@@ -80,7 +81,7 @@ class Predictor:
         logits, presence = self.runtime.infer(frames, views)
         if not np.isfinite(logits).all():
             raise ModelError(f"The model {self.origin} overflows on this frame. Choose another.")
-        threshold = self._settings.threshold(self._config.threshold)
+        threshold = self.operating_point.threshold
         return [
             make_result(
                 frame, LogitMap(cells, view), score, threshold=threshold, pcs=self._settings.pcs

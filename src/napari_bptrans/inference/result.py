@@ -9,7 +9,7 @@ from scipy.special import expit
 from napari_bptrans.masks.appearance import Appearance, appearance_of
 from napari_bptrans.masks.key_points import key_points
 from napari_bptrans.masks.logit_map import LogitMap, correct_probabilities
-from napari_bptrans.masks.polyps import label_components
+from napari_bptrans.masks.outlining import evidence_map, outline_polyps
 
 _OUTSIDE = -30.0  # The logit of margins and side panels.
 
@@ -37,9 +37,13 @@ class Result:
 
 @dataclass(frozen=True, eq=False)
 class Detection(Result):
-    """The result of segmenting a frame unaided. The largest polyp is label 1."""
+    """The result of segmenting a frame unaided. The largest polyp is label 1.
+
+    ``evidence_map`` is the part of ``logit_map`` that a project stores, and that masks come from.
+    """
 
     logit_map: LogitMap
+    evidence_map: LogitMap
     appearance: Appearance
     pcs: bool = False
 
@@ -62,11 +66,9 @@ def make_result(
 ) -> Detection:
     confidence = confidence_of(logit_map.logits, presence)
     shape, view = (frame.shape[0], frame.shape[1]), logit_map.region
+    evidence = evidence_map(logit_map)
     if confidence < threshold:
         labels = np.zeros(shape, np.uint8)
     else:
-        # Only a raised sensitivity lets a frame through with no positive logit; outline its peak.
-        peak = float(logit_map.logits.max())
-        outlined = logit_map if peak > 0 else LogitMap(logit_map.logits + 1 - peak, view)
-        labels = label_components(outlined.mask(shape))
-    return Detection(labels, confidence, logit_map, appearance_of(frame, view), pcs)
+        labels = outline_polyps(evidence, shape)
+    return Detection(labels, confidence, logit_map, evidence, appearance_of(frame, view), pcs)

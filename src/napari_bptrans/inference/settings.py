@@ -20,13 +20,24 @@ class SegmenterSettings:
                 f"The sensitivity is {self.sensitivity}; use a value between 0 and 1 (default 0.5)."
             )
 
-    def threshold(self, default: float) -> float:
-        """The confidence that a mask needs: the model's own, with its odds shifted."""
-        against = default * (1 - self.sensitivity)
-        return against / (against + (1 - default) * self.sensitivity)
 
-    def origin(self, identity: str) -> str:
+@dataclass(frozen=True)
+class OperatingPoint:
+    """A model at a sensitivity. ``own_threshold`` is the model's, at the default sensitivity."""
+
+    identity: str
+    own_threshold: float
+    sensitivity: float
+
+    @property
+    def threshold(self) -> float:
+        """The confidence that a mask needs: the model's own, with its odds shifted."""
+        against = self.own_threshold * (1 - self.sensitivity)
+        return against / (against + (1 - self.own_threshold) * self.sensitivity)
+
+    @property
+    def origin(self) -> str:
         """Names all that decides a mask, so that a rerun knows which frames are done."""
         if self.sensitivity == 0.5:
-            return identity
-        return f"{identity} sensitivity={self.sensitivity:g}"
+            return self.identity
+        return f"{self.identity} sensitivity={self.sensitivity:g}"

@@ -14,7 +14,7 @@ from napari_bptrans.masks.box import Box, bounding_box
 
 _HEADER = struct.Struct("<6I")  # The region, then the logits' height and width.
 _STEPS = 4  # Stored logits are whole quarters from -6 to 6.
-_LIMIT = 6
+LIMIT = 6
 
 
 @dataclass(frozen=True)
@@ -34,19 +34,25 @@ class LogitMap:
         return np.asarray(image.resize(box.shape[::-1], Image.Resampling.BILINEAR, source))
 
     def mask(self, shape: tuple[int, int]) -> np.ndarray:
-        """The frame's pixels with a positive logit. Only the box around them is enlarged."""
+        """The frame's pixels with a positive logit."""
         mask = np.zeros(shape, bool)
-        if (cells := bounding_box(self.logits > 0)) is not None:
-            rows, columns = np.divide(self.region.shape, self.logits.shape)
-            top, left, bottom, right = self.region
-            box = Box(
-                max(top + math.floor((cells.top - 1) * rows), top),
-                max(left + math.floor((cells.left - 1) * columns), left),
-                min(top + math.ceil((cells.bottom + 1) * rows), bottom),
-                min(left + math.ceil((cells.right + 1) * columns), right),
-            )
-            mask[box.slices] = self.enlarged(box) > 0
+        box, crop = self.cropped_mask()
+        mask[box.slices] = crop
         return mask
+
+    def cropped_mask(self) -> tuple[Box, np.ndarray]:
+        """A box with all the pixels that have a positive logit, and the mask inside it."""
+        if (cells := bounding_box(self.logits > 0)) is None:
+            return Box(0, 0, 0, 0), np.zeros((0, 0), bool)
+        rows, columns = np.divide(self.region.shape, self.logits.shape)
+        top, left, bottom, right = self.region
+        box = Box(
+            max(top + math.floor((cells.top - 1) * rows), top),
+            max(left + math.floor((cells.left - 1) * columns), left),
+            min(top + math.ceil((cells.bottom + 1) * rows), bottom),
+            min(left + math.ceil((cells.right + 1) * columns), right),
+        )
+        return box, self.enlarged(box) > 0
 
     def at(self, points: np.ndarray) -> np.ndarray:
         """Logits, held to the stored range, at 2 x h x w points as `grid` gives them."""
@@ -55,7 +61,7 @@ class LogitMap:
         cells = shares * np.array(self.logits.shape)[:, None, None] - 0.5
         found = ndimage.map_coordinates(self.logits, cells, order=1, mode="nearest")
         inside = (np.abs(shares - 0.5) <= 0.5).all(0)
-        return np.where(inside, found, -_LIMIT).clip(-_LIMIT, _LIMIT)
+        return np.where(inside, found, -LIMIT).clip(-LIMIT, LIMIT)
 
     def resampled(self, box: Box) -> "LogitMap":
         return LogitMap(self.at(grid(box)), box)
@@ -63,7 +69,7 @@ class LogitMap:
     def expected_dice(self) -> float:
         """The Dice that the mask would score if each cell's probability were true."""
         # Training on IoU leaves logits overconfident, so they are halved.
-        probabilities = special.expit(self.logits / 2) * (self.logits > -_LIMIT)
+        probabilities = special.expit(self.logits / 2) * (self.logits > -LIMIT)
         drawn = self.logits > 0
         return float(2 * probabilities[drawn].sum() / max(drawn.sum() + probabilities.sum(), 1e-9))
 
@@ -73,9 +79,16 @@ class LogitMap:
         cells = (points + 0.5 - self.region[:2]) * self.logits.shape / self.region.shape - 0.5
         return 1 / ndimage.map_coordinates(slope, cells.T, order=1, mode="nearest").clip(1)
 
+    def quantised(self) -> "LogitMap":
+        """As it comes back from the store."""
+        return LogitMap(self._steps() / np.float32(_STEPS), self.region)
+
+    def _steps(self) -> np.ndarray:
+        return (self.logits.clip(-LIMIT, LIMIT) * _STEPS).round().astype(np.int8)
+
     def encode(self) -> bytes:
         """Part of the project format."""
-        steps = (self.logits.clip(-_LIMIT, _LIMIT) * _STEPS).round().astype(np.int8)
+        steps = self._steps()
         return _HEADER.pack(*self.region, *steps.shape) + zlib.compress(steps.tobytes())
 
     @classmethod
@@ -101,7 +114,7 @@ def interpolate_outlines(first: LogitMap, second: LogitMap, share: float) -> Log
 def signed_distance(mask: np.ndarray) -> np.ndarray:
     """A binary mask as logits: the signed distance into it, in cells."""
     if mask.all() or not mask.any():
-        return np.where(mask, _LIMIT, -_LIMIT).astype(np.float32)
+        return np.where(mask, LIMIT, -LIMIT).astype(np.float32)
     inward, outward = (ndimage.distance_transform_edt(side) for side in (mask, ~mask))
     return np.where(mask, inward - 0.5, 0.5 - outward).astype(np.float32)
 

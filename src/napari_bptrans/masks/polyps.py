@@ -9,6 +9,12 @@ from napari_bptrans.masks.box import Box, bounding_box
 
 MAX_LABEL = 255
 SPECK_PIXELS = 20  # A smaller part of a mask is a stray pixel or compression noise, and no polyp.
+_SPECK_SHARE = 1e-4  # Of the frame.
+
+
+def smallest_polyp(shape: tuple[int, int]) -> float:
+    """In pixels, for a model's masks."""
+    return max(SPECK_PIXELS, _SPECK_SHARE * shape[0] * shape[1])
 
 
 def label_components(mask: np.ndarray) -> np.ndarray:

@@ -21,6 +21,6 @@ ANSWERS = f"""(
         coalesce(confidence, 0) AS confidence,
         coalesce(expected_error, 0) AS expected_error,
         coalesce(sharpness, 0) AS sharpness,
-        review, model_origin, model_mask, descriptor, logit_map
+        review, model_origin, model_mask, descriptor, logit_map, guides
     FROM frames LEFT JOIN reviews ON reviews.id = frames.review
 )"""

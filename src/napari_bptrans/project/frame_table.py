@@ -11,7 +11,14 @@ from napari_bptrans.masks.appearance import DESCRIPTOR_BYTES
 from napari_bptrans.masks.codec import has_polyp
 from napari_bptrans.project.answers import ANSWERS
 from napari_bptrans.project.database import Database
-from napari_bptrans.project.records import CONFIRMED, FrameId, FrameRecord, Prediction, State
+from napari_bptrans.project.records import (
+    CONFIRMED,
+    FrameId,
+    FrameRecord,
+    Prediction,
+    Redecision,
+    State,
+)
 from napari_bptrans.project.review_table import REVIEW_COLUMNS, review_from
 from napari_bptrans.project.source_record import frame_title
 from napari_bptrans.project.source_table import STACK, SourceTable
@@ -35,6 +42,26 @@ FRAME_STATUS = np.dtype(
         ("sharpness", "f4"),
     ]
 )
+
+# What deciding needs of a frame. Its prediction ``is_own`` if the model made it at any
+# sensitivity, and ``is_current`` if at this one.
+EVIDENCE = np.dtype(
+    [
+        ("frame", "i8"),
+        ("state", "u1"),
+        ("polyp", "?"),
+        ("detected", "?"),
+        ("is_own", "?"),
+        ("is_current", "?"),
+        ("has_map", "?"),
+        ("confidence", "f8"),
+        ("guides", "i8"),
+        ("descriptor", f"S{DESCRIPTOR_BYTES}"),
+    ]
+)
+_DONE = np.dtype([("frame", "i8"), ("is_current", "?")])
+_EVIDENCE_PAGE = 4096
+_IS_OWN = "coalesce(instr(model_origin || ' ', :identity || ' ') = 1, 0)"
 
 
 class SourceCounts(NamedTuple):
@@ -73,13 +100,32 @@ class FrameTable:
                     stamp = :stamp, {_NEW_MASK}, model_origin = :origin, model_mask = :mask,
                     model_polyp = :polyp, confidence = :confidence, sharpness = :sharpness,
                     expected_error = :expected_error, descriptor = :descriptor,
-                    logit_map = :logit_map
+                    logit_map = :logit_map, guides = 0
                 WHERE source = :source AND frame = :frame""",
                 (
                     key._asdict() | new._asdict() | {"stamp": stamp, "polyp": has_polyp(new.mask)}
                     for key, new in predictions.items()
                 ),
             )
+
+    def save_decisions(
+        self, changes: Mapping[FrameId, Redecision], identity: str, origin: str
+    ) -> None:
+        """A frame that another model has predicted in the meantime is left alone."""
+        if not changes:
+            return
+        update = "UPDATE frames SET stamp = :stamp, model_origin = :origin, guides = :guides"
+        mask = "model_mask = :mask, model_polyp = :polyp, expected_error = :expected_error"
+        where = f"WHERE source = :source AND frame = :frame AND {_IS_OWN}"
+        with self._database.writing() as connection:
+            shared = {"stamp": self._database.next_stamp(), "identity": identity, "origin": origin}
+            for key, new in changes.items():
+                values = shared | key._asdict() | new._asdict()
+                if new.mask is None:
+                    connection.execute(f"{update} {where}", values)
+                else:
+                    values["polyp"] = has_polyp(new.mask)
+                    connection.execute(f"{update}, {_NEW_MASK}, {mask} {where}", values)
 
     def forget_predictions(self, source: int, frames: range, *, except_by: str = "") -> None:
         """Frames with no review become unseen. Those of the model ``except_by`` stay."""
@@ -93,7 +139,7 @@ class FrameTable:
                 f"""UPDATE frames SET
                     stamp = :stamp, {_NEW_MASK}, model_origin = NULL, model_mask = NULL,
                     model_polyp = NULL, confidence = NULL, sharpness = NULL,
-                    expected_error = NULL, descriptor = NULL, logit_map = NULL
+                    expected_error = NULL, descriptor = NULL, logit_map = NULL, guides = 0
                 WHERE source = :source AND frame IN (SELECT frame FROM {others})""",
                 values | {"stamp": self._database.next_stamp()},
             )
@@ -141,13 +187,38 @@ class FrameTable:
     def changed_since(self, stamp: int) -> np.ndarray:
         return self._database.array(FRAME_STATUS, f"{ANSWERS} WHERE stamp > ?", [stamp])
 
-    def done(self, source: int, origin: str) -> list[int]:
-        """Frames that a run need not do: this model's own, and human work."""
-        rows = self._database.query(
-            f"SELECT frame FROM {ANSWERS} WHERE source = ? AND (state >= ? OR model_origin = ?)",
-            [source, State.CORRECTED, origin],
-        )
-        return [row["frame"] for row in rows]
+    def evidence(self, source: int, identity: str, origin: str) -> np.ndarray:
+        """The frames that this model or a person has seen, in order, as `EVIDENCE` rows."""
+        tables = f"""(
+            SELECT
+                frame, state, polyp, detected, confidence, guides, {_IS_OWN} AS is_own,
+                model_origin IS :origin AS is_current, logit_map NOT NULL AS has_map,
+                coalesce(descriptor, x'') AS descriptor
+            FROM {ANSWERS} WHERE source = :source AND frame > :last
+        ) WHERE is_own OR state >= {State.CORRECTED:d} ORDER BY frame LIMIT {_EVIDENCE_PAGE}"""
+        values = {"source": source, "identity": identity, "origin": origin, "last": -1}
+        pages = [self._database.array(EVIDENCE, tables, values)]
+        while len(pages[-1]) == _EVIDENCE_PAGE:
+            values["last"] = int(pages[-1]["frame"][-1])
+            pages.append(self._database.array(EVIDENCE, tables, values))
+        return np.concatenate(pages)
+
+    def logit_map(self, key: FrameId) -> bytes | None:
+        sql = "SELECT logit_map FROM frames WHERE source = ? AND frame = ?"
+        return self._database.value(sql, key)
+
+    def done(self, source: int, identity: str, origin: str) -> np.ndarray:
+        """Each ``frame`` that needs no network: human work, and this model's own.
+
+        It ``is_current`` unless its evidence has yet to be decided at this sensitivity.
+        """
+        tables = f"""(
+            SELECT frame, state >= {State.CORRECTED:d} OR model_origin IS :origin AS is_current,
+                {_IS_OWN} AND logit_map NOT NULL AS has_evidence
+            FROM {ANSWERS} WHERE source = :source
+        ) WHERE is_current OR has_evidence"""
+        values = {"source": source, "identity": identity, "origin": origin}
+        return self._database.array(_DONE, tables, values)
 
     def counts(self, states: Sequence[State]) -> np.ndarray:
         """For each ``source`` with ``frames`` in these states: how many, and its ``content``."""

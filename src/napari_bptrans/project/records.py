@@ -54,6 +54,17 @@ class Prediction(NamedTuple):
     logit_map: bytes | None
 
 
+class Redecision(NamedTuple):
+    """What deciding again changes in a prediction. With no ``mask``, the stored one stays.
+
+    ``guides`` says which frames steadied the outline, and is 0 if none did.
+    """
+
+    guides: int
+    mask: bytes | None = None
+    expected_error: float | None = None
+
+
 class Action(NamedTuple):
     """One thing that a person did, to any number of frames. ``time`` is ISO 8601, or empty."""
 

@@ -50,7 +50,7 @@ CREATE TABLE frames (
     review INTEGER, rival INTEGER, linked INTEGER NOT NULL DEFAULT 0,
     kept_polyp INTEGER, hidden_labels BLOB,
     model_origin TEXT, model_polyp INTEGER, inferred INTEGER NOT NULL DEFAULT 1,
-    confidence REAL, expected_error REAL, sharpness REAL,
+    confidence REAL, expected_error REAL, sharpness REAL, guides INTEGER NOT NULL DEFAULT 0,
     descriptor BLOB, kept_mask BLOB, model_mask BLOB, logit_map BLOB,
     PRIMARY KEY (source, frame)
 );
