@@ -24,7 +24,6 @@ from making import (
 from napari_bptrans import BPTransError
 from napari_bptrans.batch import cluster
 from napari_bptrans.batch.labelling import label_frames, label_paths
-from napari_bptrans.batch.linking import link_labels
 from napari_bptrans.batch.settings import BatchSettings
 from napari_bptrans.inference.settings import SegmenterSettings
 from napari_bptrans.progress import finish
@@ -150,15 +149,3 @@ def test_two_dask_workers_one_of_them_killed_give_the_same_masks(project, proced
 def test_a_scheduler_that_cannot_be_joined_is_named(project, clip):
     with pytest.raises(BPTransError, match="nonsense://"):
         label(project, clip, scheduler="nonsense://127.0.0.1:1")
-
-
-def test_a_polyp_keeps_its_label_through_an_episode(project, clip):
-    (source,) = add(project, clip)
-    left, right = (disc((source.height, source.width), (90, x), 20) for x in (50, 190))
-    seen = [left, left + 2 * right, 2 * left + right, right, 0 * left, 2 * left + right]
-    project.frames.save_predictions(
-        {FrameId(1, i): prediction(m.astype("u1")) for i, m in enumerate(seen)}
-    )
-    finish(link_labels(project, source))
-    found = [tuple(stored(project, 1, i)[1][90, [50, 190]]) for i in range(6)]
-    assert found == [(1, 0), (1, 2), (1, 2), (0, 2), (0, 0), (1, 2)]

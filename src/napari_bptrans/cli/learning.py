@@ -1,5 +1,6 @@
 """Commands that make, score and choose models."""
 
+import math
 from dataclasses import asdict
 from pathlib import Path
 from statistics import fmean, stdev
@@ -10,6 +11,7 @@ from typer import Argument, Option
 import napari_bptrans
 from napari_bptrans.cli import options
 from napari_bptrans.cli.console import answer, call, run, table
+from napari_bptrans.errors import SettingsError
 from napari_bptrans.training.settings import FineTuneSettings
 
 _SCORE_NAMES = {
@@ -26,6 +28,14 @@ _SCORE_NAMES = {
     "polyp_dice": "  Dice",
     "missed_rate": "  share with no mask",
     "false_alarm_rate": "Share of polyp-free frames with a mask",
+    "clips": "Clips",
+    "lesions": "Lesions",
+    "lesions_found": "  found",
+    "false_episodes": "False episodes",
+    "false_episodes_per_minute": "  a minute",
+    "blinks": "Blinks",
+    "id_switches": "Id switches",
+    "main_id_share": "Share of a lesion's masks with its main id",
 }
 
 
@@ -42,6 +52,10 @@ def evaluate(
         str | None,
         Option(metavar="COLOUR", help="The masks' background: a value, R,G,B or a colour's name."),
     ] = None,
+    clips: Annotated[
+        float | None,
+        Option(metavar="FPS", help="Take each subfolder as a video, and decide over time."),
+    ] = None,
     device: options.Device = "auto",
     sensitivity: options.Sensitivity = 0.5,
     as_json: options.Json = False,
@@ -50,18 +64,26 @@ def evaluate(
     from napari_bptrans.api.segmenter import Segmenter
     from napari_bptrans.inference import evaluation
     from napari_bptrans.inference.settings import SegmenterSettings
+    from napari_bptrans.masks.clip_metrics import summarise_clips
     from napari_bptrans.masks.metrics import summarise
     from napari_bptrans.project.store import ProjectStore
     from napari_bptrans.sources.dataset import find_pairs
 
+    if clips is not None and not 0 < clips < math.inf:
+        raise SettingsError(f"--clips is {clips:g}. Give the frames a second, such as 25.")
     pairs = find_pairs(dataset, background=background)
     if project:
         with ProjectStore(project) as store:
             model = store.models.resolve(model)
     settings = SegmenterSettings(model=model or "fast", device=device, sensitivity=sensitivity)
     segmenter = run(Segmenter.load_job(settings))
-    scores = asdict(summarise(run(evaluation.evaluate(segmenter, pairs))))
-    rows = table([[name, scores[key]] for key, name in _SCORE_NAMES.items()])
+    if clips is None:
+        scores = asdict(summarise(run(evaluation.evaluate(segmenter, pairs))))
+    else:
+        job = evaluation.evaluate_clips(segmenter, evaluation.group_clips(pairs), clips)
+        of_frames, of_clips = run(job)
+        scores = asdict(summarise(of_frames)) | asdict(summarise_clips(of_clips))
+    rows = table([[name, scores[key]] for key, name in _SCORE_NAMES.items() if key in scores])
     record = {"model": segmenter.origin, "device": segmenter.device} | scores
     answer(f"{segmenter.origin} on {segmenter.device}\n{rows}", record, as_json)
 

@@ -1,7 +1,7 @@
 """Scores a predictor on labelled frames, each at its own size, alone or as clips."""
 
 import functools
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -19,7 +19,8 @@ from napari_bptrans.masks.logit_map import LogitMap
 from napari_bptrans.masks.metrics import FrameScore, score_frame
 from napari_bptrans.masks.outlining import outline_polyps
 from napari_bptrans.progress import Job, Progress
-from napari_bptrans.sources.dataset import Example
+from napari_bptrans.sources.dataset import Example, Pair
+from napari_bptrans.sources.files import natural_order
 
 
 class SeenFrame(NamedTuple):
@@ -37,6 +38,14 @@ def evaluate(predictor: Predictor, examples: Sequence[Example]) -> Job[list[Fram
         scores.append(score_frame(result.labels, truth))
         yield Progress(f"Evaluating on {predictor.device}", len(scores), len(examples))
     return scores
+
+
+def group_clips(pairs: Sequence[Pair]) -> list[list[Pair]]:
+    """The pairs of each subfolder, in natural order."""
+    clips = defaultdict(list)
+    for pair in sorted(pairs, key=lambda pair: natural_order(pair.name)):
+        clips[pair.group].append(pair)
+    return list(clips.values())
 
 
 def evaluate_clips(

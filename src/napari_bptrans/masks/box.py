@@ -40,9 +40,6 @@ class Box(NamedTuple):
     def holds(self, y: float, x: float) -> bool:
         return self.top <= y < self.bottom and self.left <= x < self.right
 
-    def moved(self, down: int, right: int) -> "Box":
-        return Box(self.top + down, self.left + right, self.bottom + down, self.right + right)
-
     def joined(self, other: "Box | None") -> "Box":
         """The smallest box around both."""
         other = other or self

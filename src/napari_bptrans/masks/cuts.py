@@ -7,7 +7,7 @@ from napari_bptrans.masks.appearance import DESCRIPTOR_BYTES
 
 # A change is 1 - correlation. Of pairs of unrelated frames, 98% change by more than the first
 # figure and 85% by more than the second.
-RELATED = 0.3
+_RELATED = 0.3
 FAST_MOTION = 0.6
 _SLIGHT = 0.1  # Never a cut, however still the camera is around it.
 _BUILD_UP = 3  # Fast motion comes with changes beside it that are at least a third as large,
@@ -38,7 +38,9 @@ def find_cuts(descriptors: np.ndarray) -> np.ndarray:
     # Two changes on each side, since a video may show every picture twice.
     beside = np.sort(sliding_window_view(np.pad(changes, 2), 5)[:, [0, 1, 3, 4]])
     largest, next_largest = beside[:, -1], beside[:, -2]
-    is_motion = (changes < FAST_MOTION) & (changes < _BUILD_UP * largest) & (next_largest < RELATED)
+    is_motion = (
+        (changes < FAST_MOTION) & (changes < _BUILD_UP * largest) & (next_largest < _RELATED)
+    )
     is_abrupt = (changes > _SLIGHT) & (changes > _ABRUPT * largest) & (len(changes) > 2)
-    cuts[1:] = ((changes > RELATED) & ~is_motion) | is_abrupt
+    cuts[1:] = ((changes > _RELATED) & ~is_motion) | is_abrupt
     return cuts

@@ -58,14 +58,14 @@ def _draw(logit_map: LogitMap, shape: tuple[int, int]) -> tuple[Box, np.ndarray]
         outer = outer.joined(box)
     labels = np.zeros(outer.shape, np.uint8)
     for label, (_, box, mask) in enumerate(polyps, start=1):
-        np.copyto(labels[box.moved(-outer.top, -outer.left).slices], label, where=mask)
+        np.copyto(labels[box.shifted(-outer.top, -outer.left).slices], label, where=mask)
     return outer, labels
 
 
 def _tightened(box: Box, mask: np.ndarray) -> tuple[Box, np.ndarray]:
     tight = bounding_box(mask)
     assert tight is not None
-    return tight.moved(box.top, box.left), mask[tight.slices]
+    return tight.shifted(box.top, box.left), mask[tight.slices]
 
 
 def _group_parts(logits: np.ndarray) -> list[np.ndarray]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_bptrans.masks.box import Box
-from napari_bptrans.masks.cuts import FAST_MOTION, RELATED, as_rows, find_cuts, picture_change
+from napari_bptrans.masks.cuts import FAST_MOTION, as_rows, find_cuts, picture_change
 from napari_bptrans.masks.matching import match
 
 GAP_SECONDS = 2.0  # A polyp may be out of sight for this long within one episode.
@@ -62,13 +62,13 @@ class _Track:
         elapsed, old, new = abs(time - self.time), self.last.box, sighting.box
         reach = (_REACH + _REACH_A_SECOND * elapsed) * diagonal
         coasted = min(elapsed, _COAST_SECONDS)
-        expected = old.moved(round(self.speed[0] * coasted), round(self.speed[1] * coasted))
+        expected = old.shifted(round(self.speed[0] * coasted), round(self.speed[1] * coasted))
         if min(_gap(old, new), _gap(expected, new)) > reach:
             return _GATE
         areas = self.last.area, sighting.area
         return (
             math.dist(_centre(expected), _centre(new)) / diagonal
-            + _OVERLAP_COST * (1 - _iou(expected, new))
+            + _OVERLAP_COST * (1 - expected.iou(new))
             + _SIZE_COST * (1 - min(areas) / max(*areas, 1))
             + _ABSENCE_COST * elapsed / GAP_SECONDS
             + _NEWCOMER_COST * max(1 - self.seconds_seen / _SETTLED_SECONDS, 0)
@@ -85,16 +85,16 @@ class _Pictures:
         self._shots = np.cumsum(find_cuts(self._rows)).tolist()
 
     def connect(self, track: _Track, sighting: Sighting) -> bool:
-        """Whether no cut lies between them, or the picture is back to what it was."""
+        """Whether no cut lies between them, or the picture has changed as motion could change it."""
         first, second = self._places.get(track.last.frame), self._places.get(sighting.frame)
         if first is None or second is None or self._shots[first] == self._shots[second]:
             return True
         if not track.seconds_seen:  # Among unrelated pictures, some are alike by chance.
             return False
+        is_after_gap = sighting.frame - track.last.frame > 1
+        is_in_place = track.last.box.iou(sighting.box) > _SAME_PLACE
         change = picture_change(self._rows[first], self._rows[second])
-        if second - first > 1 and change < RELATED:
-            return True
-        return bool(change < FAST_MOTION) and _iou(track.last.box, sighting.box) > _SAME_PLACE
+        return bool(change < FAST_MOTION) and (is_after_gap or is_in_place)
 
 
 def link_tracks(
@@ -136,15 +136,7 @@ def _centre(box: Box) -> tuple[float, float]:
     return (box.top + box.bottom) / 2, (box.left + box.right) / 2
 
 
-def _shared_sides(a: Box, b: Box) -> tuple[int, int]:
-    """The height and width that two boxes share; negative, by their distance, if they do not."""
-    return min(a.bottom, b.bottom) - max(a.top, b.top), min(a.right, b.right) - max(a.left, b.left)
-
-
 def _gap(a: Box, b: Box) -> float:
-    return math.hypot(*(min(side, 0) for side in _shared_sides(a, b)))
-
-
-def _iou(a: Box, b: Box) -> float:
-    shared = math.prod(max(side, 0) for side in _shared_sides(a, b))
-    return shared / max(math.prod(a.shape) + math.prod(b.shape) - shared, 1)
+    """The distance between the nearest points of two boxes."""
+    down = max(a.top - b.bottom, b.top - a.bottom, 0)
+    return math.hypot(down, max(a.left - b.right, b.left - a.right, 0))
