@@ -18,8 +18,9 @@ _SWITCH_COST = 0.35  # Margin x seconds, each time that a polyp comes or goes.
 _SURE_MARGIN, _SURE_SECONDS = 3.0, 0.09  # Such a sighting stays. It is one frame at 10 a second.
 # Near a good sighting a polyp is likely, so less evidence will do.
 _SIGHTING_SECONDS = 0.1  # On each side: a sighting's strength is its mean margin over this.
-_SUPPORT_FADE = 2.0  # What a sighting's strength loses in a second.
-_SUPPORT_SHARE = 0.4  # Of the strength on each side, added to a frame's margin.
+_SUPPORT_FADE = 1.5  # What a sighting's strength loses in a second.
+_SUPPORT_SHARE = 0.5  # Of the strength on each side, added to a frame's margin.
+_MOST_SUPPORT = 4.5  # So half a second of frames that surely show no polyp stay empty.
 _SHORTEST_SHOT = 3  # Frames. Two unrelated ones may look alike by chance.
 _SHOT_SECONDS = 100.0  # Put between shots on the clock, so that nothing reaches across.
 _SHORTEST_STEP = 1e-3  # Seconds, where timestamps repeat.
@@ -111,7 +112,7 @@ def _support(margins: np.ndarray, reviews: np.ndarray, shots: Shots) -> np.ndarr
     fade = _SUPPORT_FADE * clock
     before = np.maximum.accumulate(strengths + fade) - fade
     after = np.maximum.accumulate((strengths - fade)[::-1])[::-1] + fade
-    return _SUPPORT_SHARE * (before.clip(0) + after.clip(0))
+    return (_SUPPORT_SHARE * (before.clip(0) + after.clip(0))).clip(max=_MOST_SUPPORT)
 
 
 def _sure_sightings(margins: np.ndarray, shots: Shots) -> np.ndarray:

@@ -85,7 +85,7 @@ class _Pictures:
         self._shots = np.cumsum(find_cuts(self._rows)).tolist()
 
     def connect(self, track: _Track, sighting: Sighting) -> bool:
-        """Whether no cut lies between them, or the picture has changed as motion could change it."""
+        """Whether no cut lies between them, or motion could explain how the picture changed."""
         first, second = self._places.get(track.last.frame), self._places.get(sighting.frame)
         if first is None or second is None or self._shots[first] == self._shots[second]:
             return True
