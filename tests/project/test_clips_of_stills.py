@@ -6,13 +6,14 @@ import av
 import numpy as np
 import pytest
 import tifffile
-from making import disc, noise, write_image, write_video
+from making import disc, noise, prediction, write_image, write_video
 from PIL import Image
 
 from napari_bptrans import BPTransError, open_project
 from napari_bptrans.errors import LeftOutWarning
 from napari_bptrans.progress import finish
 from napari_bptrans.project.adding import add_paths
+from napari_bptrans.project.records import FrameId
 from napari_bptrans.project.store import ProjectStore
 from napari_bptrans.sources import still_clip
 
@@ -280,3 +281,27 @@ def test_a_layer_of_a_clips_stills_is_that_clip(work, data):
         assert np.array_equal(stack.frames[6], noise(6))
         with pytest.raises(BPTransError, match="does not show that clip whole"):
             finish(add_files(store, inputs[1:]))
+
+
+def test_another_rate_regroups_the_lesions(fresh, data):
+    add(fresh, data, clips=5)
+    video = fresh.sources["a"]
+    video.clear(range(4))
+    for index in (0, 3):
+        video.correct(index, mask_for(2))
+    assert len(video.lesions) == 1
+    add(fresh, data, clips=0.2)
+    assert len(video.lesions) == 2
+
+
+def test_a_verdict_on_a_lesion_counts_as_a_review(fresh, data):
+    add(fresh, data, clips=5)
+    with ProjectStore(fresh.folder) as store:
+        key = FrameId(store.sources.named("a")[0].id, 2)
+        store.frames.save_predictions({key: prediction(mask_for(2))})
+    fresh.sources["a"].lesions[0].accept()
+    (data / "images/a/f1.bmp").unlink()
+    with pytest.raises(BPTransError, match="frame 2 was reviewed"):
+        fresh.relink_source("a", data / "images/a")
+    with pytest.raises(BPTransError, match="was not removed"):
+        fresh.remove_source("a")

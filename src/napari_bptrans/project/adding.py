@@ -249,6 +249,8 @@ def _absorb_lost_copies(project: ProjectStore, opened: set[int]) -> None:
         heir = next((source for source in copies if source.id in opened), None)
         for source in copies:
             if heir and source.path and source.id not in opened and is_missing(source):
+                if project.sources.reviewed_lesion_frames(source.id):
+                    continue  # Verdicts and facts do not move, and would go with it.
                 with project.transaction():
                     project.reviews.move(source.id, heir.id)
                     project.sources.remove(source.id)

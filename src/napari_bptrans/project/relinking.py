@@ -45,11 +45,17 @@ def find_sources(project: ProjectStore, name: str) -> list[SourceRecord]:
     return found
 
 
+def _reviewed_frames(project: ProjectStore, source: SourceRecord) -> int:
+    """Those with a person's work, or if there are none, those of the lesions that have some."""
+    frames = project.reviews.reviewed_frames(source.id)
+    return frames or len(project.sources.reviewed_lesion_frames(source.id))
+
+
 def remove_sources(project: ProjectStore, name: str, *, confirmed: bool) -> str:
     """The source's own files stay where they are. Returns what was done, in words."""
     with project.transaction():
         sources = find_sources(project, name)
-        reviewed = sum(project.reviews.reviewed_frames(source.id) for source in sources)
+        reviewed = sum(_reviewed_frames(project, source) for source in sources)
         if reviewed and not confirmed:
             raise HasReviewsError(name, reviewed)
         backup = project.back_up("before-removal") if reviewed else None
@@ -93,7 +99,7 @@ def relink(project: ProjectStore, name: str, path: Path) -> Job[str]:
         _check_reviews_fit(project, source, file)
         project.frames.forget_predictions(source.id, range(source.frames))
         draft = replace(draft, name=moved.name, collection=moved.collection)
-        if project.reviews.reviewed_frames(source.id):
+        if _reviewed_frames(project, source):
             project.sources.update([replace(draft, id=source.id)])
             project.sources.set_times(source.id, times)
             if file.stills:
@@ -123,14 +129,16 @@ def _find_clip_folder(source: SourceRecord, rate: float, path: Path) -> Job[Inpu
 
 def _check_reviews_fit(project: ProjectStore, source: SourceRecord, file: FoundFile) -> None:
     """They do if there are none, if a file has only grown, or if each has its still in place."""
-    if not (reviewed := project.reviews.reviewed_frames(source.id)):
+    if not (reviewed := _reviewed_frames(project, source)):
         return
     start_again = f'start again with: bptrans sources PROJECT --remove "{source.unique_name}"'
+    of_lesions = project.sources.reviewed_lesion_frames(source.id)
     if source.is_folder:
         now = [still.fingerprint for still in file.stills]
         for index, still in enumerate(project.sources.stills(source)):
-            is_same = index < len(now) and now[index] == still.fingerprint
-            if not is_same and project.reviews.history(FrameId(source.id, index)):
+            if index < len(now) and now[index] == still.fingerprint:
+                continue
+            if index in of_lesions or project.reviews.history(FrameId(source.id, index)):
                 raise ProjectError(
                     f"{source.title(index)} was reviewed on {still.name}, which is not that frame "
                     f"of {file.path}: it has changed, or a still up to it was added or removed. "
@@ -140,7 +148,7 @@ def _check_reviews_fit(project: ProjectStore, source: SourceRecord, file: FoundF
     has_grown = (
         not source.is_still and fingerprint(file.path, size=source.size) == source.fingerprint
     )
-    last = project.reviews.last_reviewed_frame(source.id) or 0
+    last = max([project.reviews.last_reviewed_frame(source.id) or 0, *of_lesions])
     if not has_grown or last >= source.frames - _REORDERED_FRAMES:
         raise ProjectError(
             f"{file.path} is not the file that {source.unique_name} was reviewed on, so its "

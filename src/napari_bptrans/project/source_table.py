@@ -103,6 +103,12 @@ class SourceTable:
         LIMIT 1"""
         return bool(self._database.query(sql, {"id": number}))
 
+    def reviewed_lesion_frames(self, number: int) -> set[int]:
+        """The frames of its lesions that have a verdict or a fact."""
+        sql = """SELECT DISTINCT frame FROM sightings
+        WHERE source = ? AND lesion IN (SELECT lesion FROM lesion_reviews)"""
+        return {row["frame"] for row in self._database.query(sql, [number])}
+
     def repeated_fingerprints(self) -> list[str]:
         sql = "SELECT fingerprint FROM sources GROUP BY fingerprint HAVING count(*) > 1"
         return [row["fingerprint"] for row in self._database.query(sql)]
@@ -231,9 +237,10 @@ class SourceTable:
             connection.execute("UPDATE sources SET times = ? WHERE id = ?", [stored, number])
 
     def set_frame_rate(self, source: SourceRecord, rate: float) -> None:
-        """Of a folder of stills, with the times that follow from it."""
+        """Of a folder of stills, with the times that follow from it. Lesions depend on those."""
         with self._database.writing() as connection:
-            connection.execute("UPDATE sources SET frame_rate = ? WHERE id = ?", [rate, source.id])
+            sql = "UPDATE sources SET frame_rate = ?, lesions_stale = 1 WHERE id = ?"
+            connection.execute(sql, [rate, source.id])
             self.set_times(source.id, np.arange(source.frames) / rate)
 
     def stills(self, source: SourceRecord) -> list[ClipStill]:
