@@ -10,6 +10,7 @@ from napari_bptrans.inference.result import Result
 from napari_bptrans.inference.tracker import TrackedFrame, Tracker
 from napari_bptrans.masks.logit_map import LogitMap, interpolate_outlines
 from napari_bptrans.masks.matching import match
+from napari_bptrans.masks.polyps import without_specks
 from napari_bptrans.sources.pixels import as_rgb
 
 _SAME_POLYP = 0.2  # Two outlines with a greater IoU are one polyp, carried from either side.
@@ -45,8 +46,9 @@ def propagate(
 def _result(tracked: TrackedFrame) -> Result:
     labels = np.zeros(tracked.shape, np.uint8)
     for label, logit_map in reversed(tracked.polyps.items()):
-        labels[logit_map.mask(tracked.shape)] = label
-    return Result(labels, tracked.confidence)
+        box, mask = logit_map.cropped_mask()
+        labels[box.slices][mask] = label
+    return Result(without_specks(labels), tracked.confidence)
 
 
 def _blend(first: TrackedFrame, second: TrackedFrame, share: float) -> TrackedFrame:

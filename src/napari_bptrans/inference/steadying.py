@@ -6,14 +6,14 @@ The sensitivity plays no part, so a new one redraws only the frames that gain or
 from collections.abc import Callable
 
 import numpy as np
-from scipy import ndimage
 
 from napari_bptrans.inference.deciding import Evidence, Shots
 from napari_bptrans.masks.logit_map import LogitMap, grid
+from napari_bptrans.masks.outlining import LEAST_PEAK
 
 CACHED_MAPS = 32  # More than lie between an outline's two guides at 120 frames a second.
 _STEADY_SECONDS = 0.07  # An outline is compared with those this long before and after it,
-_FARTHEST_SECONDS = 0.15  # or with the next frames', if they are no further than this.
+_FARTHEST_SECONDS = 0.11  # or with the next frames', if they are no further than this.
 _GUIDE_SECONDS = 1.0  # A weak frame is guided by good ones up to this far away.
 _SAME_OUTLINE = 0.95  # An IoU. A smaller change is not worth drawing a mask again.
 _SAME_VIEW = 0.02  # Of its side. The view that is found wavers by a few pixels.
@@ -57,7 +57,7 @@ def steadied(
     if own is None:
         return others[0]
     cells = [_on_cells_of(own, other) for other in others]
-    logits = _guided(own.logits, cells) if is_weak else _median(own.logits, cells)
+    logits = _for_weak(own.logits, cells) if is_weak else _among_good(own.logits, cells)
     was, now = own.logits > 0, logits > 0
     is_same = np.count_nonzero(was & now) >= _SAME_OUTLINE * np.count_nonzero(was | now)
     return None if is_same else LogitMap(logits, own.region)
@@ -70,22 +70,22 @@ def _on_cells_of(own: LogitMap, other: LogitMap) -> np.ndarray:
     return other.at(grid(own.region, len(own.logits)))
 
 
-def _median(own: np.ndarray, guides: list[np.ndarray]) -> np.ndarray:
-    """It follows an edge that moves one way, and removes what only one frame has."""
+def _among_good(own: np.ndarray, guides: list[np.ndarray]) -> np.ndarray:
     if len(guides) < 2:
         return own
-    first, second = guides
-    # A polyp that outruns its own width would vanish.
-    if np.count_nonzero((first > 0) & (second > 0)) < np.count_nonzero(first > 0) / 2:
+    first, second = (guide > 0 for guide in guides)
+    # A polyp that outruns its own width would vanish from the median.
+    if np.count_nonzero(first & second) < np.count_nonzero(first) / 2:
         return own
+    return _median(own, *guides)
+
+
+def _for_weak(own: np.ndarray, guides: list[np.ndarray]) -> np.ndarray:
+    """What the frame and its guides agree on, or else the nearer guide's outline."""
+    agreed = _median(own, *guides) if len(guides) == 2 else (own + guides[0]) / 2
+    return agreed if agreed.max() > LEAST_PEAK else guides[0]
+
+
+def _median(own: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """It follows an edge that moves one way, and removes what only one frame has."""
     return own.clip(np.minimum(first, second), np.maximum(first, second))
-
-
-def _guided(own: np.ndarray, guides: list[np.ndarray]) -> np.ndarray:
-    """A weak frame's outline where the guides have a polyp, or else the nearer guide's."""
-    parts, _ = ndimage.label(own > 0)
-    expected = np.maximum.reduce(guides) > 0
-    touching = np.isin(parts, parts[expected & (parts > 0)])
-    if not touching.any():
-        return guides[0]
-    return np.where(touching, own, -np.abs(own))

@@ -10,11 +10,11 @@ from napari_bptrans.masks.codec import empty_mask, encode_crop
 from napari_bptrans.masks.logit_map import LIMIT, LogitMap
 from napari_bptrans.masks.polyps import MAX_LABEL, smallest_polyp
 
-_LEAST_PEAK = 1.0  # A map with no clear positive is raised to this, so that it has an outline.
+LEAST_PEAK = 1.0  # A map with no clear positive is raised to this, so that it has an outline.
 _MARGIN = 2  # Cells around an outline whose logits place it.
 # A part beside the strongest one is a polyp of its own only if it is large and sure enough.
 _OWN_AREA = 0.002  # Of the region: a disc that is a twentieth as wide as the view.
-_OWN_PEAK = 5.0
+_OWN_PEAK = 4.0  # A logit.
 _FRAGMENT_GAP = 0.04  # Of the region's side.
 _FRAGMENT_AREA = 0.3  # Of the polyp that it lies beside.
 
@@ -24,7 +24,7 @@ def evidence_map(logit_map: LogitMap) -> LogitMap:
 
     Every mask is drawn from this, so that one drawn from the store equals one drawn at once.
     """
-    logits = logit_map.logits + max(_LEAST_PEAK - float(logit_map.logits.max()), 0)
+    logits = logit_map.logits + max(LEAST_PEAK - float(logit_map.logits.max()), 0)
     near = ndimage.maximum_filter(logits > 0, 2 * _MARGIN + 1)
     return LogitMap(np.where(near, logits, -LIMIT), logit_map.region).quantised()
 

@@ -12,7 +12,7 @@ SPECK_PIXELS = 20  # A smaller part of a mask is a stray pixel or compression no
 _SPECK_SHARE = 1e-4  # Of the frame.
 
 
-def smallest_polyp(shape: tuple[int, int]) -> float:
+def smallest_polyp(shape: tuple[int, ...]) -> float:
     """In pixels, for a model's masks."""
     return max(SPECK_PIXELS, _SPECK_SHARE * shape[0] * shape[1])
 
@@ -42,6 +42,16 @@ def remove_specks(labels: np.ndarray) -> tuple[np.ndarray, int]:
     cleaned = labels.copy()
     cleaned[box.slices][is_speck[parts]] = 0
     return cleaned, int(is_speck.sum())
+
+
+def without_specks(labels: np.ndarray) -> np.ndarray:
+    """A model's labels without any part of a polyp that is under `smallest_polyp`."""
+    cleaned = labels.copy()
+    for _, box, mask in each_polyp(labels):
+        parts, _ = ndimage.label(mask, np.ones((3, 3)))
+        is_speck = np.bincount(parts.ravel()) < smallest_polyp(labels.shape)
+        cleaned[box.slices][mask & is_speck[parts]] = 0
+    return cleaned
 
 
 def each_polyp(labels: np.ndarray) -> Iterator[tuple[int, Box, np.ndarray]]:
