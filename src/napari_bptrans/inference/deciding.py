@@ -71,7 +71,7 @@ class Shots:
 def find_shots(evidence: Evidence) -> Shots:
     steps = np.abs(np.diff(evidence.seconds, prepend=-np.inf)).clip(_SHORTEST_STEP)
     starts = (np.diff(evidence.frames, prepend=-2) > 1) | (steps > GAP_SECONDS)
-    starts |= _may_follow_cut(evidence.descriptors)
+    starts |= _may_follow_cut(evidence)
     numbers = np.cumsum(starts) - 1
     starts |= np.bincount(numbers)[numbers] < _SHORTEST_SHOT
     steps[starts] = _SHOT_SECONDS
@@ -79,9 +79,11 @@ def find_shots(evidence: Evidence) -> Shots:
     return Shots(np.cumsum(starts) - 1, np.cumsum(steps), durations.clip(max=GAP_SECONDS))
 
 
-def _may_follow_cut(descriptors: np.ndarray) -> np.ndarray:
+def _may_follow_cut(evidence: Evidence) -> np.ndarray:
     """Frames with no descriptor are in a shot only if the pictures on both sides of them are."""
-    described = np.flatnonzero(descriptors.any(axis=1))
+    descriptors = evidence.descriptors
+    # Where a model has seen the frame, all 0 is a black picture.
+    described = np.flatnonzero(descriptors.any(axis=1) | np.isfinite(evidence.confidences))
     cuts = np.r_[find_cuts(descriptors[described]), True]
     cuts[0] = True
     return cuts[np.searchsorted(described, np.arange(len(descriptors)))]
