@@ -23,6 +23,8 @@ from napari_bptrans.sources.opening import open_job
 
 _BATCH = 128  # New files for each transaction.
 
+type _Draft = tuple[SourceRecord, np.ndarray | None, Sequence[still_clip.ClipStill]]
+
 
 @dataclass
 class Added:
@@ -216,14 +218,15 @@ def _is_lookalike(project: ProjectStore, source: SourceRecord) -> bool:
 def _add_new(project: ProjectStore, files: Sequence[FoundFile], added: Added) -> Job[None]:
     done = itertools.count()
     for batch in itertools.batched(files, _BATCH):
-        drafts = {}
+        drafts: dict[Path, _Draft] = {}
         for file in batch:
             yield Progress("Adding files", next(done), len(files))
             try:
                 replaced = project.sources.at(file.path)
                 if replaced and replaced.fingerprint != file.fingerprint:
                     raise replaced.changed()
-                drafts.setdefault(file.item.path, (*(yield from read_draft(file)), file.stills))
+                if file.item.path not in drafts:
+                    drafts[file.item.path] = *(yield from read_draft(file)), file.stills
             except SourceError as error:
                 added.failures.append(str(error))
         with project.transaction():

@@ -248,7 +248,8 @@ class SourceTable:
         if not source.is_folder:
             return []
         stored = self._database.value("SELECT stills FROM sources WHERE id = ?", [source.id])
-        return [ClipStill(*each, source.height, source.width) for each in json.loads(stored)]
+        shape = source.height, source.width
+        return [ClipStill(name, content, *shape) for name, content in json.loads(stored)]
 
     def set_stills(self, number: int, stills: Sequence[ClipStill]) -> None:
         stored = json.dumps([(still.name, still.fingerprint) for still in stills])
