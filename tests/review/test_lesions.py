@@ -92,6 +92,19 @@ def test_rejecting_one_leaves_the_other_and_is_in_no_export_until_undone(work, v
     assert all(np.array_equal(video[index].labels, before) for index in (25, 26))
 
 
+def test_accepting_after_rejecting_brings_accepted_outlines_back(video):
+    first, second, _ = video.lesions
+    before = [frame.labels for frame in video[:40]]
+    video.accept(range(5, 27))
+    first.reject()
+    second.reject()
+    video.correct(12, polyps(RIGHT))
+    first.accept()
+    second.accept()
+    assert [i for i in range(40) if not np.array_equal(video[i].labels, before[i])] == [12]
+    assert (first.frames[0], str(video[25].state)) == (10, "accepted")
+
+
 def test_rejecting_spares_a_correction(work, video):
     first = video.lesions[0]
     video.correct(12, drawn := polyps(LEFT, radius=15))

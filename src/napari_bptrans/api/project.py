@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 from napari_bptrans.api.arguments import PathLike, as_path, as_paths
 from napari_bptrans.api.context import Context, OnProgress, report_failures, run
 from napari_bptrans.api.lesion import Lesion, lesions_of
-from napari_bptrans.api.source import Sources
+from napari_bptrans.api.source import Source, Sources
 from napari_bptrans.batch.settings import BatchSettings
 from napari_bptrans.errors import SettingsError
 from napari_bptrans.exchange.settings import ExportSettings, Format, ImportSettings
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from napari_bptrans.exchange.written_file import WrittenFile
     from napari_bptrans.training.finetune.job import FineTuned
 
-_FORMAT_OF_SUFFIX = {".json": Format.COCO, ".csv": Format.CSV}
+_FORMAT_OF_SUFFIX = {"": Format.PNG, ".json": Format.COCO, ".csv": Format.CSV}
 
 
 def open_project(path: PathLike, *, reviewer: str | None = None, create: bool = True) -> Project:
@@ -166,7 +166,7 @@ class Project:
         overwrite: bool = False,
         progress: OnProgress = None,
     ) -> Exported:
-        """Write the masks. ``format`` defaults to coco for .json, csv for .csv, and else png."""
+        """Write the masks. With no ``format``, .json is coco, .csv is csv, and a folder png."""
         from napari_bptrans.exchange.exporting import export
 
         store, path = self._context.store, as_path(out)
@@ -224,13 +224,19 @@ class Project:
         return written
 
     def overlay(
-        self, source: str, out: PathLike, *, overwrite: bool = False, progress: OnProgress = None
+        self,
+        source: Source | PathLike,
+        out: PathLike,
+        *,
+        overwrite: bool = False,
+        progress: OnProgress = None,
     ) -> WrittenFile:
         """Write an MP4 of one video with its polyps outlined."""
         from napari_bptrans.exchange.overlay_video import find_clip, write_overlay
 
         store = self._context.store
-        job = write_overlay(store, find_clip(store, str(source)), as_path(out), overwrite=overwrite)
+        name = source.name if isinstance(source, Source) else str(source)
+        job = write_overlay(store, find_clip(store, name), as_path(out), overwrite=overwrite)
         written = run(job, progress)
         report_failures(written, written.failures, did_some=True)
         return written
@@ -281,7 +287,11 @@ def _model_name(model: PathLike | None) -> str | None:
 
 def _format(name: str | None, out: Path) -> Format:
     if name is None:
-        return _FORMAT_OF_SUFFIX.get(out.suffix.lower(), Format.PNG)
+        if out.suffix.lower() not in _FORMAT_OF_SUFFIX:
+            raise SettingsError(
+                f"{out.name} does not tell the format. Give one of {', '.join(Format)}."
+            )
+        return _FORMAT_OF_SUFFIX[out.suffix.lower()]
     if str(name).lower() not in Format:
         raise SettingsError(f"There is no format {name!r}. Choose one of {', '.join(Format)}.")
     return Format(str(name).lower())

@@ -3,13 +3,15 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+import numpy as np
+
 from napari_bptrans.errors import SourceError
 from napari_bptrans.exchange.authorship import Authorship
 from napari_bptrans.exchange.import_lesions import IncomingLesion, LesionImport
 from napari_bptrans.exchange.import_summary import Imported
 from napari_bptrans.exchange.incoming_frame import IncomingMask
 from napari_bptrans.masks.appearance import DESCRIPTOR_BYTES
-from napari_bptrans.masks.codec import encode_mask, has_polyp
+from napari_bptrans.masks.codec import check_mask, decode_mask, encode_mask, has_polyp
 from napari_bptrans.project.records import (
     CONFIRMED,
     Action,
@@ -106,11 +108,22 @@ class ImportSaver:
 
 def _is_same(present: FrameRecord, new: _Waiting) -> bool:
     """The frame has this mask, and it is confirmed at least as far."""
-    if present.stored_mask != new.mask:
+    if present.stored_mask != new.mask and not _lost_only_labels(present, new):
         return False
     if present.is_human:
         return present.state in CONFIRMED
     return present.state >= new.authorship.state
+
+
+def _lost_only_labels(present: FrameRecord, new: _Waiting) -> bool:
+    """Our own 0 and 255 mask of this frame's answer has numbered its polyps anew."""
+    if new.authorship.reviewer is None or new.authorship.origin != present.origin:
+        return False
+    if not (present.stored_mask and check_mask(present.stored_mask, present.shape)):
+        return False
+    return not new.lesions and np.array_equal(
+        decode_mask(present.mask) > 0, decode_mask(new.mask) > 0
+    )
 
 
 def _prediction(new: _Waiting) -> Prediction:

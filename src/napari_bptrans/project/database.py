@@ -46,6 +46,7 @@ class Database:
                 # With less, a commit can be undone by a loss of power.
                 for pragma in ("synchronous = EXTRA", "fullfsync = ON", "foreign_keys = ON"):
                     self._writer.execute(f"PRAGMA {pragma}")
+                self._writer.execute("PRAGMA secure_delete = ON")  # An old name may be a patient's.
             except sqlite3.Error:
                 self.close()
                 raise

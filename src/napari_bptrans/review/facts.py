@@ -8,7 +8,7 @@ from napari_bptrans.errors import SettingsError
 from napari_bptrans.project.lesion_table import Value
 
 LARGEST_MM = 200
-_LONGEST_NOTE = 2000
+LONGEST_NOTE = 2000
 
 CHOICES = {
     "paris": (
@@ -57,8 +57,8 @@ def checked_fact(name: str, value: object) -> Value:
     if not isinstance(value, str):
         raise SettingsError(f"{name} is {value!r}. Give text.")
     if name == "note":
-        if len(value) > _LONGEST_NOTE:
-            raise SettingsError(f"A note has at most {_LONGEST_NOTE:,} characters. Shorten it.")
+        if len(value) > LONGEST_NOTE:
+            raise SettingsError(f"A note has at most {LONGEST_NOTE:,} characters. Shorten it.")
         return value
     wanted = _plain(_SPELLINGS.get(value.strip().casefold(), value))
     for choice in CHOICES[name]:

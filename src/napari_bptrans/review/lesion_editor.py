@@ -5,10 +5,11 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from napari_bptrans.errors import ProjectError
-from napari_bptrans.masks.codec import relabel_mask
+from napari_bptrans.masks.codec import decode_mask, encode_mask, relabel_mask
+from napari_bptrans.masks.polyps import each_polyp
 from napari_bptrans.progress import count, finish
 from napari_bptrans.project.lesion_table import STATE, Value
-from napari_bptrans.project.records import FrameId, State
+from napari_bptrans.project.records import FrameId, FrameRecord, State
 from napari_bptrans.project.sighting_table import GONE, SightingRecord
 from napari_bptrans.project.store import ProjectStore
 from napari_bptrans.review.editor import Change, Editor, Step
@@ -17,6 +18,8 @@ from napari_bptrans.review.lesion_edits import FieldEdit, MoveEdit
 from napari_bptrans.review.lesion_linking import ACCEPTED, REJECTED, update_lesions
 from napari_bptrans.review.lesions import LesionRecord, stored_lesions
 from napari_bptrans.review.marks import is_drawn
+
+_ACCEPT, _REJECT = "accept lesion", "reject lesion"
 
 
 def find_lesion(project: ProjectStore, number: int) -> LesionRecord:
@@ -55,13 +58,40 @@ class LesionEditor:
 
     def accept(self, number: int) -> str:
         """It is a real polyp. That says nothing of its outlines, so its frames stay as they are."""
-        with self._editing(number, "accept lesion") as (lesion, step):
+        with self._editing(number, _ACCEPT) as (lesion, step):
             self._set(step, lesion, STATE, ACCEPTED)
+            if lesion.state == REJECTED:
+                for sighting in lesion.sightings:
+                    if sighting.label == GONE and sighting.state > State.PREDICTED:
+                        self._put_back(step, FrameId(lesion.source.id, sighting.frame), sighting)
         return f"Lesion {number} is accepted as a real polyp."
+
+    def _put_back(self, step: Step, key: FrameId, sighting: SightingRecord) -> None:
+        """Return a polyp that its rejection took out of a review, unless a person has marked or
+        drawn on that frame since."""
+        record, history = self._project.frames.record(key), self._project.reviews.history(key)
+        newest = step.changes[key].after if key in step.changes else history[-1]
+        kinds = {each.action.kind for each in history if each.identity == history[-1].identity}
+        if not kinds & {_ACCEPT, _REJECT}:
+            return
+        for review in reversed(history):
+            for label, box, polyp in each_polyp(decode_mask(record.checked(review.mask))):
+                if box == sighting.box:
+                    labels = decode_mask(newest.mask)
+                    labels[box.slices][polyp] = label
+                    self._replace_mask(step, record, encode_mask(labels))
+                    return
+
+    def _replace_mask(self, step: Step, record: FrameRecord, mask: bytes) -> None:
+        assert record.review is not None
+        review = record.review._replace(mask=mask, action=step.action, restores=None)
+        if record.is_human:
+            review = review._replace(reviewer=self._project.reviewer)
+        step.changes[record.key] = Change(record.review, review)
 
     def reject(self, number: int) -> str:
         """It is no polyp. Masks of it that a person drew stay, as a lesion of their own."""
-        with self._editing(number, "reject lesion") as (lesion, step):
+        with self._editing(number, _REJECT) as (lesion, step):
             self._set(step, lesion, STATE, REJECTED)
             reviewed, spared = defaultdict(list), []
             for sighting in lesion.sightings:
@@ -72,12 +102,8 @@ class LesionEditor:
                 if is_drawn(record):
                     spared += sightings
                     continue
-                assert record.review is not None
                 mask = relabel_mask(record.mask, {sighting.label: 0 for sighting in sightings})
-                review = record.review._replace(mask=mask, action=step.action, restores=None)
-                if record.is_human:
-                    review = review._replace(reviewer=self._project.reviewer)
-                step.changes[key] = Change(record.review, review)
+                self._replace_mask(step, record, mask)
             if spared:
                 self._move(step, lesion, spared, self._project.lesions.add(lesion.source.id))
         said = f"Lesion {number} is rejected."

@@ -60,7 +60,8 @@ def is_drawn(record: FrameRecord) -> bool:
     """Whether a person made the mask, which only a mark on that one frame may replace."""
     if record.state == State.CORRECTED:
         return True
-    return record.origin in (BY_HAND, IMPORTED) and has_polyp(record.stored_mask or b"")
+    is_a_person_s = record.is_human and record.origin in (BY_HAND, IMPORTED)
+    return is_a_person_s and has_polyp(record.stored_mask or b"")
 
 
 def withdrawal(record: FrameRecord, reviewer: str, action: Action) -> ReviewRecord:

@@ -10,7 +10,7 @@ import numpy as np
 from napari_bptrans.masks.codec import decode_mask
 from napari_bptrans.masks.overlay import thumbnail
 from napari_bptrans.project.frame_table import FRAME_STATUS
-from napari_bptrans.project.records import FrameId, FrameRecord
+from napari_bptrans.project.records import FrameId, FrameRecord, State
 from napari_bptrans.project.source_record import SourceRecord
 from napari_bptrans.project.store import ProjectStore
 from napari_bptrans.review.episodes import Episode, find_episodes
@@ -102,13 +102,18 @@ class SourceStack:
         last = first + episode.last - episode.first
         return f"Frame {first:,}" if first == last else f"Frames {first:,} to {last:,}"
 
-    def thumbnail(self, frames: Frames, index: int, side: int) -> np.ndarray:
-        """A small picture of a frame. A rejected detection keeps its outline."""
+    def thumbnail(
+        self, frames: Frames, index: int, side: int, only: Sequence[int] = ()
+    ) -> np.ndarray:
+        """A small picture with all outlines or ``only`` some, those of rejected polyps too."""
         record = self.project.frames.record(self.key(index))
         mask = record.mask
-        if record.prediction and not record.has_polyp:
+        if record.prediction and (record.state == State.PREDICTED or not record.has_polyp):
             mask = record.checked(record.prediction.mask)
-        return thumbnail(frames[index], decode_mask(mask), side)
+        labels = decode_mask(mask)
+        if any(only):
+            labels[~np.isin(labels, only)] = 0
+        return thumbnail(frames[index], labels, side)
 
     def refresh(self) -> list[int]:
         """Take in what anyone has written since the last call. Returns the changed indices."""

@@ -134,7 +134,7 @@ def test_a_lesion_is_described_split_merged_and_rejected(
     workspace.open(clip)
     run(segment.all_button, segment.job)
     lesions, current = review.lesions, workspace.current
-    lesions.buttons["Reject"].click()
+    lesions.buttons["Reject lesion"].click()
     assert "in no lesion" in review.note.text()
 
     def fill_in(dialog):
@@ -145,13 +145,13 @@ def test_a_lesion_is_described_split_merged_and_rejected(
     monkeypatch.setattr(FactsDialog, "exec", fill_in)
     monkeypatch.setattr(QMenu, "exec", lambda menu, _: menu.actions()[0].trigger())
     current.go_to(6)
-    for title, listed in (("Facts…", 1), ("Split here", 2), ("Merge…", 1), ("Accept", 1)):
+    for title, listed in (("Facts…", 1), ("Split here", 2), ("Merge…", 1), ("Accept lesion", 1)):
         lesions.buttons[title].click()
         qtbot.waitUntil(lambda listed=listed: lesions.count() == listed)
     qtbot.waitUntil(
         lambda: lesions.item(0).text() == "Lesion 1: accepted\n0:00, 6 frames\n6 mm, 0-Is"
     )
-    lesions.buttons["Reject"].click()
+    lesions.buttons["Reject lesion"].click()
     assert not current.labels.data[:].any()
     current.labels.undo()
     assert current.labels.data[6].any()

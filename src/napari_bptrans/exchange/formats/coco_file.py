@@ -57,6 +57,8 @@ def parse_coco(path: Path) -> CocoFile:
         if path.stat().st_size > MAX_BYTES:
             raise SourceError(f"{path} is over the limit of {MAX_BYTES:,} bytes. Split it.")
         coco = json.loads(path.read_bytes())
+        if not isinstance(coco, dict):
+            raise ValueError("it is a bare list, such as a detector's results, with no images")
         names = _category_names(coco)
         info = coco.get("info")
         own_format = int(info.get("bptrans_format", 1)) if isinstance(info, dict) else 1

@@ -95,6 +95,6 @@ def _authorship(image: CocoImage, polyps: list[dict[str, Any]]) -> Authorship:
         return Authorship.from_fields(image.fields)
     # COCO gives a score to a detector's results. Some editors write 1 for what a person drew.
     scores = [float(polyp["score"]) for polyp in polyps if polyp.get("score") is not None]
-    if any(score < 1 for score in scores):
+    if any(score != 1 for score in scores):
         return Authorship(state=State.PREDICTED, confidence=float(np.clip(max(scores), 0, 1)))
     return Authorship()

@@ -8,14 +8,12 @@ from qtpy.QtWidgets import (
     QDialogButtonBox,
     QDoubleSpinBox,
     QFormLayout,
-    QPlainTextEdit,
+    QLineEdit,
     QWidget,
 )
 
-from napari_bptrans.errors import SettingsError
-from napari_bptrans.plugin.widgets.controls import Note
 from napari_bptrans.project.lesion_table import Value
-from napari_bptrans.review.facts import CHOICES, LARGEST_MM, checked_fact
+from napari_bptrans.review.facts import CHOICES, LARGEST_MM, LONGEST_NOTE
 
 _TITLES = {
     "paris": "Paris class",
@@ -44,30 +42,19 @@ class FactsDialog(QDialog):
             box.addItems(["", *values])
             box.setCurrentText(str(facts.get(name, "")))
             layout.addRow(_TITLES[name], box)
-        self.note = QPlainTextEdit(str(facts.get("note", "")))
-        self.note.setTabChangesFocus(True)
-        self.note.setMaximumHeight(70)
+        self.note = QLineEdit(str(facts.get("note", "")))
+        self.note.setMaxLength(LONGEST_NOTE)
         layout.addRow("Note", self.note)
-        self._problem = Note()
-        layout.addRow(self._problem)
         kinds = QDialogButtonBox.StandardButton
         buttons = QDialogButtonBox(kinds.Ok | kinds.Cancel)
-        buttons.accepted.connect(self._accept_if_valid)
+        buttons.accepted.connect(self.accept)
         buttons.rejected.connect(self.reject)
         layout.addRow(buttons)
         self._shown = self._values()
 
     def _values(self) -> dict[str, Value]:
         values: dict[str, Value] = {name: box.currentText() for name, box in self.choices.items()}
-        return values | {"size_mm": self.size_mm.value() or None, "note": self.note.toPlainText()}
-
-    def _accept_if_valid(self) -> None:
-        try:
-            checked_fact("note", self.note.toPlainText())
-        except SettingsError as error:
-            self._problem.say(str(error), is_error=True)
-        else:
-            self.accept()
+        return values | {"size_mm": self.size_mm.value() or None, "note": self.note.text()}
 
     def ask(self) -> dict[str, Value]:
         """The facts that the user changed; none after Cancel."""

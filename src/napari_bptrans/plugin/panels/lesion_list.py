@@ -9,7 +9,7 @@ from qtpy.QtWidgets import QMenu, QWidget
 
 from napari_bptrans.errors import BPTransError
 from napari_bptrans.plugin.panels.facts_dialog import FactsDialog
-from napari_bptrans.plugin.panels.review_lists import ThumbnailList
+from napari_bptrans.plugin.panels.review_lists import Picture, ThumbnailList
 from napari_bptrans.plugin.session.workspace import Workspace
 from napari_bptrans.plugin.widgets.controls import button, column, row
 from napari_bptrans.progress import Job, count
@@ -42,8 +42,11 @@ class LesionList(ThumbnailList):
     def with_buttons(self, do: Callable[[Callable[[], None]], None]) -> QWidget:
         """``do`` runs an action, and shows its failure."""
         actions = {
-            "Accept": ("This is a real polyp. Its outlines stay the model's.", self.accept),
-            "Reject": ("This is no polyp. Its masks go, but for your corrections.", self.reject),
+            "Accept lesion": ("This is a real polyp. Its outlines stay the model's.", self.accept),
+            "Reject lesion": (
+                "This is no polyp. Its masks go, but for your corrections.",
+                self.reject,
+            ),
             "Facts…": ("Size, Paris class, location, light, histology and a note.", self.describe),
             "Merge…": ("Another lesion is this same polyp.", self.offer_merge),
             "Split here": ("From the frame on screen, it is another polyp.", self.split),
@@ -54,7 +57,7 @@ class LesionList(ThumbnailList):
         }
         self._do = do
         made = list(self.buttons.values())
-        return column(self, row(*made[:3]), row(*made[3:]))
+        return column(self, row(*made[:2]), row(*made[2:]))
 
     def refresh(self) -> None:
         current = self._workspace.current
@@ -67,7 +70,7 @@ class LesionList(ThumbnailList):
             self.load(_read(wanted), self._take)
         if self._listed and self._listed[:2] == wanted[:2]:
             self._choose_row(current.key)
-            self.show_thumbnails(current.stack, [self._index(each) for each in self.lesions])
+            self.show_thumbnails(current.stack, [self._picture(each) for each in self.lesions])
 
     def _take(self, read: tuple[_Listed, list[LesionRecord]]) -> None:
         self._listed, self.lesions = read
@@ -77,6 +80,11 @@ class LesionList(ThumbnailList):
     def _index(self, lesion: LesionRecord) -> int:
         assert self._listed is not None
         return self._listed.stack.index(FrameId(lesion.source.id, lesion.best)) or 0
+
+    def _picture(self, lesion: LesionRecord) -> Picture:
+        """Its best frame with only its own outline, which has its colour on the canvas."""
+        labels = tuple(each.label for each in lesion.sightings if each.frame == lesion.best)
+        return Picture(self._index(lesion), labels)
 
     def _in_view(self, key: FrameId) -> list[LesionRecord]:
         """Those with a mask on a frame, or else those that it lies within; the chosen one first."""
@@ -163,6 +171,6 @@ def _describe(stack: SourceStack, lesion: LesionRecord) -> str:
         f"{value} mm" if name == "size_mm" else str(value) for name, value in lesion.facts.items()
     ]
     if lesion.same_as:
-        facts.insert(0, f"Lesion {lesion.same_as} again?")
+        facts.insert(0, f"may be the same as lesion {lesion.same_as}")
     remarks = " ".join(", ".join(facts).split())
     return f"Lesion {lesion.id}: {lesion.state}\n{where}\n{remarks}"

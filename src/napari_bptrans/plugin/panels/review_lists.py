@@ -1,5 +1,7 @@
 """The Review panel's lists of episodes and of sources."""
 
+from typing import NamedTuple
+
 import numpy as np
 from qtpy.QtCore import QPoint, QSize
 from qtpy.QtGui import QIcon
@@ -20,38 +22,45 @@ _BLANK = (_ICON.height(), _ICON.width(), 3)
 _ICONS_KEPT = 500
 
 
+class Picture(NamedTuple):
+    """A frame of a stack, with these labels outlined; with none, all of them."""
+
+    frame: int
+    labels: tuple[int, ...] = ()
+
+
 class ThumbnailList(FollowingList):
     """Each row has a picture of a frame. They are decoded on another thread, for rows in sight."""
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
         self._pictured: SourceStack | None = None
-        self._icons: dict[int, QIcon] = {}
+        self._icons: dict[Picture, QIcon] = {}
         self.setIconSize(_ICON)
         self.setUniformItemSizes(True)
         if bar := self.verticalScrollBar():
             bar.valueChanged.connect(self.refresh_soon)
 
-    def show_thumbnails(self, stack: SourceStack, indices: list[int]) -> None:
+    def show_thumbnails(self, stack: SourceStack, rows: list[Picture]) -> None:
         if stack is not self._pictured:
             self._pictured, self._icons = stack, {}
         blank = icon(np.zeros(_BLANK, np.uint8))
         top = max(self.indexAt(self.rect().topLeft() + QPoint(5, 5)).row(), 0)
         wanted = []
-        for number in range(len(indices))[top : top + self.height() // _ICON.height() + 2]:
+        for number in range(len(rows))[top : top + self.height() // _ICON.height() + 2]:
             if item := self.item(number):
-                item.setIcon(self._icons.get(indices[number], blank))
-            if indices[number] not in self._icons:
-                wanted.append(indices[number])
+                item.setIcon(self._icons.get(rows[number], blank))
+            if rows[number] not in self._icons:
+                wanted.append(rows[number])
         if wanted:
             self.load(_thumbnails(stack, wanted), self._take_icons)
 
-    def _take_icons(self, drawn: tuple[SourceStack, dict[int, np.ndarray]]) -> None:
+    def _take_icons(self, drawn: tuple[SourceStack, dict[Picture, np.ndarray]]) -> None:
         stack, pictures = drawn
         if stack is self._pictured:
             if len(self._icons) > _ICONS_KEPT:
                 self._icons.clear()
-            self._icons |= {index: icon(pixels) for index, pixels in pictures.items()}
+            self._icons |= {row: icon(pixels) for row, pixels in pictures.items()}
         self.refresh()
 
 
@@ -73,20 +82,20 @@ class EpisodeList(ThumbnailList):
             self.fill([f"{stack.title(episode)}\n{episode.status}" for episode in self.episodes])
         inside = (n for n, e in enumerate(self.episodes) if e.first <= current.index <= e.last)
         self.setCurrentRow(next(inside, -1))
-        self.show_thumbnails(stack, [episode.best for episode in self.episodes])
+        self.show_thumbnails(stack, [Picture(episode.best) for episode in self.episodes])
 
 
 def _thumbnails(
-    stack: SourceStack, indices: list[int]
-) -> Job[tuple[SourceStack, dict[int, np.ndarray]]]:
+    stack: SourceStack, rows: list[Picture]
+) -> Job[tuple[SourceStack, dict[Picture, np.ndarray]]]:
     pictures = {}
     with stack.reader() as frames:
-        for index in indices:
+        for row in rows:
             yield Progress("Drawing thumbnails")
             try:
-                pictures[index] = stack.thumbnail(frames, index, 2 * _ICON.width())
+                pictures[row] = stack.thumbnail(frames, row.frame, 2 * _ICON.width(), row.labels)
             except BPTransError:  # Going to the frame will say why.
-                pictures[index] = np.zeros(_BLANK, np.uint8)
+                pictures[row] = np.zeros(_BLANK, np.uint8)
     return stack, pictures
 
 

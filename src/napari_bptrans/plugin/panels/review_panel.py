@@ -65,12 +65,16 @@ class ReviewPanel(Panel):
         self.job = JobBar(self.workspace, PROPAGATING, keys["Shift-G"])
         self.add(column(*(row(keys[a], keys[b]) for a, b in pairs), self._click_help, self.job))
         self.add(self.tabs, stretch=1)
-        self.add(Note("← → step through frames. Ctrl+Z undoes anything."))
+        # Under the tabs, so that a message never moves a button from under the mouse.
+        self.note.keep_room(lines=2)
+        self.add(self.note)
+        self.note.say("← → step through frames. Ctrl+Z undoes anything.")
         self._connect()
         self._bind_keys(True)
         self._show_frame()
 
     def _connect(self) -> None:
+        self.workspace.said.connect(self.note.say)
         self.review.said.connect(self.note.say)
         self.review.started.connect(self.job.start)
         self.review.click_tool.changed.connect(self._show_tool)

@@ -77,6 +77,10 @@ class Autosave(QObject):
             self._round_began = time.monotonic()
             self._round = self._worker.submit(self._save_and_read, self.editor)
 
+    def save_soon(self) -> None:
+        """Without waiting for the next tick, which a closing viewer may never reach."""
+        self._worker.submit(self.editor.save)
+
     def _save_and_read(self, editor: Editor) -> str:
         problem = ""
         try:

@@ -25,6 +25,7 @@ class OpenLayers(QObject):
 
     view_changed = Signal()  # Another frame or layer, or news of the current one.
     list_changed = Signal()
+    closed = Signal()
     undo_pressed = Signal()
     redo_pressed = Signal()
 
@@ -98,6 +99,7 @@ class OpenLayers(QObject):
         self.flush()
         self.sessions = [each for each in self.sessions if each is not session]
         session.close()
+        self.closed.emit()
         for layer in session.layers:
             # Labels that were given other data are the user's own now.
             is_ours = layer is not session.labels or layer.data is session.masks

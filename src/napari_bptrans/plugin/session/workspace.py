@@ -42,6 +42,7 @@ class Workspace(QObject):
     """Get a viewer's with `Workspace.of`. It has no project until the user chooses one."""
 
     project_changed = Signal()  # Another project, or other sources in it.
+    said = Signal(str)
 
     def __init__(self, viewer: ViewerModel) -> None:
         super().__init__()
@@ -52,9 +53,10 @@ class Workspace(QObject):
         self.model = ModelChoice()
         self.autosave = Autosave(lambda: [self.layers, self.model])
         self.jobs = Jobs(self.autosave)
+        self.layers.closed.connect(self.autosave.save_soon)
         self.jobs.ended.connect(self.project_changed)
-        self.layers.undo_pressed.connect(lambda: self._replay(Editor.undo))
-        self.layers.redo_pressed.connect(lambda: self._replay(Editor.redo))
+        self.layers.undo_pressed.connect(lambda: self._replay(Editor.undo, "undo", "Undone"))
+        self.layers.redo_pressed.connect(lambda: self._replay(Editor.redo, "redo", "Redone"))
         if application := QCoreApplication.instance():
             application.aboutToQuit.connect(self.close)
 
@@ -181,7 +183,7 @@ class Workspace(QObject):
         else:
             self.autosave.call(lambda: self.project.models.activate(model))
 
-    def _replay(self, step: Callable[[Editor], Undone]) -> None:
+    def _replay(self, step: Callable[[Editor], Undone], verb: str, done: str) -> None:
         """Undo or redo. A change that is not on screen would go unnoticed, so show its frame."""
         for session in self.layers.sessions:
             session.canvas.end_stroke()
@@ -189,8 +191,12 @@ class Workspace(QObject):
             frames, left_alone, lesions = self.autosave.call(lambda: step(self.editor))
             if left_alone:
                 show_info(f"{count(left_alone, 'change')} left alone: another program's is newer.")
-            elif lesions:
-                show_info(f"Lesion {lesions[0]} has changed back.")
+            if lesions:
+                self.said.emit(f"{done}: a change to lesion {lesions[0]}.")
+            elif frames:
+                self.said.emit(f"{done}: a change to {count(len(frames), 'frame')}.")
+            else:
+                self.said.emit(f"There is nothing to {verb}.")
             if frames and not (self.current and self.current.shows_any(frames)):
                 self.show(frames[0])
         except BPTransError as error:

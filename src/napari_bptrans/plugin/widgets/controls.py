@@ -51,7 +51,11 @@ class Note(QLabel):
     def say(self, text: str, *, is_error: bool = False) -> None:
         self.setText(text)
         self.setStyleSheet("color: white; background: #b3261e; padding: 4px;" if is_error else "")
-        self.setHidden(not text)
+        self.setHidden(not text and not self.minimumHeight())
+
+    def keep_room(self, *, lines: int) -> None:
+        """Stay this high even with nothing to say."""
+        self.setMinimumHeight(lines * self.fontMetrics().lineSpacing() + 10)
 
     @contextmanager
     def reporting(self) -> Iterator[None]:
