@@ -20,7 +20,7 @@ from napari_bptrans.progress import finish
 from napari_bptrans.project.adding import add_array
 from napari_bptrans.project.records import FrameId, State
 from napari_bptrans.project.store import ProjectStore
-from napari_bptrans.review.queue import review_queue
+from napari_bptrans.review.queue import review_queue, worth
 from napari_bptrans.sources.arrays import ArrayFrames
 from napari_bptrans.training.data.examples import InMemoryExample
 
@@ -215,3 +215,11 @@ def test_a_weak_frame_of_format_1_has_no_logit_map_and_takes_a_neighbours(projec
     assert label(project, source).labelled == 0
     boxes = [next(each_polyp(stored(project, source.id, i)[1]))[1] for i in (59, 60)]
     assert boxes[0].iou(boxes[1]) > 0.9
+
+
+def test_the_frames_of_a_rejected_lesion_are_worth_no_review(project, source):
+    label(project, source)
+    status, times = project.frames.frame_status(source.id), project.sources.times(source)
+    assert worth(status, times)[50:80].all()
+    status["polyp"] = False
+    assert not worth(status, times)[50:80].any()

@@ -1,6 +1,5 @@
 """Commands that make, score and choose models."""
 
-import math
 from dataclasses import asdict
 from pathlib import Path
 from statistics import fmean, stdev
@@ -11,7 +10,6 @@ from typer import Argument, Option
 import napari_bptrans
 from napari_bptrans.cli import options
 from napari_bptrans.cli.console import answer, call, run, table
-from napari_bptrans.errors import SettingsError
 from napari_bptrans.training.settings import FineTuneSettings
 
 _SCORE_NAMES = {
@@ -52,10 +50,7 @@ def evaluate(
         str | None,
         Option(metavar="COLOUR", help="The masks' background: a value, R,G,B or a colour's name."),
     ] = None,
-    clips: Annotated[
-        float | None,
-        Option(metavar="FPS", help="Take each subfolder as a video, and decide over time."),
-    ] = None,
+    clips: options.Clips = None,
     device: options.Device = "auto",
     sensitivity: options.Sensitivity = 0.5,
     as_json: options.Json = False,
@@ -68,9 +63,9 @@ def evaluate(
     from napari_bptrans.masks.metrics import summarise
     from napari_bptrans.project.store import ProjectStore
     from napari_bptrans.sources.dataset import find_pairs
+    from napari_bptrans.sources.frame_rate import check_frame_rate
 
-    if clips is not None and not 0 < clips < math.inf:
-        raise SettingsError(f"--clips is {clips:g}. Give the frames a second, such as 25.")
+    check_frame_rate(clips)
     pairs = find_pairs(dataset, background=background)
     if project:
         with ProjectStore(project) as store:

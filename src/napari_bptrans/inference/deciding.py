@@ -14,12 +14,13 @@ from napari_bptrans.masks.cuts import find_cuts
 from napari_bptrans.masks.tracking import GAP_SECONDS
 
 _MARGIN_LIMIT = 6.0  # No frame is trusted further, either way.
-_SWITCH_COST = 0.35  # Margin x seconds, each time that a polyp comes or goes.
+_SWITCH_COST = 0.3  # Margin x seconds, each time that a polyp comes or goes.
 _SURE_MARGIN, _SURE_SECONDS = 3.0, 0.09  # Such a sighting stays. It is one frame at 10 a second.
 # Near a good sighting a polyp is likely, so less evidence will do.
 _SIGHTING_SECONDS = 0.1  # On each side: a sighting's strength is its mean margin over this.
 _SUPPORT_FADE = 1.5  # What a sighting's strength loses in a second.
 _SUPPORT_SHARE = 0.5  # Of the strength on each side, added to a frame's margin.
+_MOST_AT_AN_END = 2.0  # With a sighting on one side only, the polyp may well have left.
 _MOST_SUPPORT = 4.5  # So half a second of frames that surely show no polyp stay empty.
 _SHORTEST_SHOT = 3  # Frames. Two unrelated ones may look alike by chance.
 _SHOT_SECONDS = 100.0  # Put between shots on the clock, so that nothing reaches across.
@@ -114,7 +115,8 @@ def _support(margins: np.ndarray, reviews: np.ndarray, shots: Shots) -> np.ndarr
     fade = _SUPPORT_FADE * clock
     before = np.maximum.accumulate(strengths + fade) - fade
     after = np.maximum.accumulate((strengths - fade)[::-1])[::-1] + fade
-    return (_SUPPORT_SHARE * (before.clip(0) + after.clip(0))).clip(max=_MOST_SUPPORT)
+    weaker, stronger = _SUPPORT_SHARE * np.sort([before, after], axis=0).clip(0)
+    return np.minimum(weaker + stronger, np.minimum(_MOST_AT_AN_END + 2 * weaker, _MOST_SUPPORT))
 
 
 def _sure_sightings(margins: np.ndarray, shots: Shots) -> np.ndarray:
