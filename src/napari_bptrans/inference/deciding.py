@@ -14,7 +14,7 @@ from napari_bptrans.masks.cuts import find_cuts
 from napari_bptrans.masks.tracking import GAP_SECONDS
 
 _MARGIN_LIMIT = 6.0  # No frame is trusted further, either way.
-_SWITCH_COST = 0.3  # Margin x seconds, each time that a polyp comes or goes.
+_SWITCH_COST = 0.35  # Margin x seconds, each time that a polyp comes or goes.
 _SURE_MARGIN, _SURE_SECONDS = 3.0, 0.09  # Such a sighting stays. It is one frame at 10 a second.
 # Near a good sighting a polyp is likely, so less evidence will do.
 _SIGHTING_SECONDS = 0.1  # On each side: a sighting's strength is its mean margin over this.
