@@ -6,6 +6,8 @@ import pytest
 from making import add, disc, noise, review, write_image, write_video
 
 from napari_bptrans import BPTransError
+from napari_bptrans.exchange.exporting import export
+from napari_bptrans.exchange.settings import ExportSettings
 from napari_bptrans.masks.codec import decode_mask
 from napari_bptrans.progress import finish
 from napari_bptrans.project.adding import add_paths
@@ -74,6 +76,16 @@ def test_no_old_name_is_left_when_the_project_moves_with_a_renamed_folder(tmp_pa
     with ProjectStore(tmp_path / "case1/work") as project:
         add(project, tmp_path / "case1/a.png")
         assert list(project.sources.stack_names().values()) == ["case1"]
+
+
+def test_a_renamed_file_leaves_no_trace_in_the_project(project, stills, tmp_path):
+    add(project, stills.rename(tmp_path / "case1"))
+    assert b"SMITH" not in (project.folder / "bptrans.sqlite").read_bytes()
+
+
+def test_an_export_among_the_stills_is_not_read_as_more_stills(project, stills):
+    finish(export(project, stills, ExportSettings()))
+    assert len(add(project, stills)) == 3
 
 
 def test_a_project_moved_beside_namesakes_keeps_its_own_files(project, stills, tmp_path):

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -238,6 +239,32 @@ def test_our_coco_brings_lesions_back_as_they_were(work, video, video_file, tmp_
                 for side in (other, work)
             )
             assert back == were
+
+
+def test_a_copy_takes_over_the_lesions_of_a_deleted_video(project, video_file, tmp_path):
+    (tmp_path / "in").mkdir()
+    for name in ("a.mp4", "b.mp4"):
+        shutil.copy(video_file, tmp_path / "in" / name)
+    add(project, tmp_path / "in")
+    segment(project)
+    with open_project(project.folder) as work:
+        first, second, _ = work.sources["a.mp4"].lesions
+        first.describe(size_mm=6)
+        second.reject()
+        with pytest.raises(BPTransError, match="reviewed"):
+            work.remove_source("a.mp4")
+        (tmp_path / "in/a.mp4").unlink()
+        add(project, tmp_path / "in")
+        project.frames.save_predictions({FrameId(2, 25): prediction(polyps(LEFT, RIGHT))})
+        assert [(each.id, each.source) for each in work.lesions] == [(1, "b.mp4"), (2, "b.mp4")]
+        assert first.facts == {"size_mm": 6}
+        assert not work.sources["b.mp4"][25].labels[RIGHT]
+
+
+def test_a_polyp_drawn_elsewhere_does_not_take_a_lesion_s_facts(video):
+    video.lesions[0].describe(histology="adenoma")
+    video.correct(6, polyps((12, 120), radius=8))
+    assert [each.facts for each in video.lesions if 6 in each.frames] == [{}]
 
 
 def test_each_polyp_of_a_still_is_a_lesion(project, work, tmp_path):

@@ -32,7 +32,9 @@ class IncomingLesion(NamedTuple):
         reviewer = str(annotation.get("lesion_reviewer") or "")
         if reviewer and annotation.get("lesion_state") == ACCEPTED:
             fields[STATE] = ACCEPTED
-        known = {name: value for name, value in fields.items() if value is not None}
+        known: dict[str, Value] = {
+            name: value for name, value in fields.items() if value is not None
+        }
         return cls(str(annotation["lesion_id"]), known, reviewer)
 
 

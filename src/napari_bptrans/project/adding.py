@@ -212,7 +212,11 @@ def _match_by_content(
 
 def _is_lookalike(project: ProjectStore, source: SourceRecord) -> bool:
     """Unrelated folders can hold equal stills, such as black frames, and each needs its mask."""
-    return source.is_still and is_intact(source) and not project.reviews.reviewed_frames(source.id)
+    if project.reviews.reviewed_frames(source.id) or project.sources.reviewed_lesion_frames(
+        source.id
+    ):
+        return False
+    return source.is_still and is_intact(source)
 
 
 def _add_new(project: ProjectStore, files: Sequence[FoundFile], added: Added) -> Job[None]:
@@ -252,11 +256,17 @@ def _absorb_lost_copies(project: ProjectStore, opened: set[int]) -> None:
         heir = next((source for source in copies if source.id in opened), None)
         for source in copies:
             if heir and source.path and source.id not in opened and is_missing(source):
-                if project.sources.reviewed_lesion_frames(source.id):
-                    continue  # Verdicts and facts do not move, and would go with it.
                 with project.transaction():
-                    project.reviews.move(source.id, heir.id)
-                    project.sources.remove(source.id)
+                    _absorb(project, source, heir)
+
+
+def _absorb(project: ProjectStore, lost: SourceRecord, heir: SourceRecord) -> None:
+    if project.sources.reviewed_lesion_frames(lost.id):
+        if project.sources.reviewed_lesion_frames(heir.id):
+            return  # Two sets of verdicts cannot be made one, so both sources stay.
+        project.lesions.move(lost.id, heir.id)
+    project.reviews.move(lost.id, heir.id)
+    project.sources.remove(lost.id)
 
 
 def add_array(project: ProjectStore, frames: ArrayFrames) -> SourceRecord:

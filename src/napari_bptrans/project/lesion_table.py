@@ -77,10 +77,16 @@ class LesionTable:
             )
             self._database.next_stamp()
 
-    def count_reviewed(self, source: int) -> int:
-        """How many of a source's lesions a person has judged or described."""
-        return self._database.value(
-            """SELECT count(DISTINCT lesion) FROM lesion_reviews
-            JOIN lesions ON lesions.id = lesion WHERE source = ?""",
-            [source],
-        )
+    def move(self, old: int, new: int) -> None:
+        """Give one source's lesions to another of the same content, in place of its own."""
+        values = {"old": old, "new": new}
+        with self._database.writing() as connection:
+            for table in ("sightings", "lesions"):
+                connection.execute(f"DELETE FROM {table} WHERE source = :new", values)
+                connection.execute(f"UPDATE {table} SET source = :new WHERE source = :old", values)
+            connection.execute(
+                """INSERT OR IGNORE INTO frames (source, frame, stamp)
+                SELECT source, frame, 0 FROM sightings WHERE source = :new""",
+                values,
+            )
+            connection.execute("UPDATE frames SET linked = 0 WHERE source = :new", values)

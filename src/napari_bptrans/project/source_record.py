@@ -96,7 +96,8 @@ class SourceRecord:
             cause, kind = " (a still was added, removed or changed)", "stills"
         return SourceError(
             f"{self.path} has changed since it was labelled{cause}, so its masks may no longer "
-            f"fit. Put the original back, or take the new {kind} with: bptrans sources PROJECT "
+            f"fit. If files were only renamed, segment their folder again. Or else put the "
+            f"original back, or take the new {kind} with: bptrans sources PROJECT "
             f'--relink "{self.unique_name}" "{self.path}"'
         )
 

@@ -183,11 +183,13 @@ class SourceTable:
             changes = ", ".join(f"{name} = :{name}" for name in [*names, "relative", "absolute"])
             for source in sources:
                 values = asdict(source) | self._locations(source.path)
-                connection.execute(
-                    f"""UPDATE sources SET {changes},
-                    earlier = iif(:earlier = :absolute, earlier, :earlier) WHERE id = :id""",
-                    values | {"earlier": str(old[source.id].path)},
-                )
+                connection.execute(f"UPDATE sources SET {changes} WHERE id = :id", values)
+                if (left := old[source.id]).path != source.path:
+                    # A copy's original is remembered, in case the copy is the one to go.
+                    earlier = str(left.path) if is_intact(left) else None
+                    connection.execute(
+                        "UPDATE sources SET earlier = ? WHERE id = ?", [earlier, source.id]
+                    )
 
     def remove(self, number: int) -> None:
         """With its frames and reviews."""

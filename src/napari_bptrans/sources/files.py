@@ -52,6 +52,7 @@ def walk(folder: Path, problems: list[str] | None = None) -> list[Path]:
     """The files under a folder in natural order.
 
     Hidden files, any dataset's masks, and the projects and exports in subfolders are passed over.
+    So is an export in the folder itself, if it lies among the user's own data.
     """
 
     def report(error: OSError) -> None:
@@ -61,6 +62,7 @@ def walk(folder: Path, problems: list[str] | None = None) -> list[Path]:
     found = []
     visited = set()
     exported: set[Path] = set()
+    exported_here: set[Path] = set()
     for parent, folders, names in folder.walk(on_error=report, follow_symlinks=True):
         subfolders = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
         folders.clear()  # Nothing below is entered unless this folder turns out to be input.
@@ -72,11 +74,15 @@ def walk(folder: Path, problems: list[str] | None = None) -> list[Path]:
         if "images" in subfolders and "masks" in subfolders:
             subfolders.remove("masks")
         with collecting(problems):
-            if MANIFEST_NAME in names and not is_named:
-                exported.update(parent / name for name in read_manifest(parent))
+            if MANIFEST_NAME in names:
+                listed = exported_here if is_named else exported
+                listed.update(parent / name for name in read_manifest(parent))
             folders.extend(subfolders)
             found += [parent / name for name in names if not name.startswith(".")]
-    return sorted(set(found) - exported, key=natural_order)
+    files = set(found) - exported
+    if exported_here and any(is_data(file) for file in files - exported_here):
+        files -= exported_here
+    return sorted(files, key=natural_order)
 
 
 def is_dataset(folder: Path) -> bool:
