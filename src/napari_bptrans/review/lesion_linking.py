@@ -135,7 +135,11 @@ def _tracks(
 ) -> Collection[list[SightingRecord]]:
     if source.is_still:
         return [[sighting] for sighting in sightings]
+    # Those in the gaps too, or the motion across a gap would look like a cut.
     frames = sorted({sighting.frame for sighting in sightings})
+    for before, after in itertools.pairwise(frames.copy()):
+        if times[after] - times[before] <= GAP_SECONDS:
+            frames += range(before + 1, after)
     found = project.frames.descriptors(FrameId(source.id, frame) for frame in frames)
     descriptors = {f: d for f, d in zip(frames, found, strict=True) if d != bytes(DESCRIPTOR_BYTES)}
     plain = [Sighting(each.frame, each.box, each.area) for each in sightings]

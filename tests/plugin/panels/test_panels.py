@@ -41,6 +41,18 @@ def test_this_frame_and_a_range(workspace, show, run, clip):
     assert "from 0 to 11" in panel.note.text()
 
 
+def test_the_sensitivity_slider_redraws_without_the_network(
+    workspace, show, run, qtbot, clip, monkeypatch
+):
+    panel = show(SegmentPanel)
+    workspace.open(clip)
+    run(panel.all_button, panel.job)
+    monkeypatch.delattr("napari_bptrans.inference.predictor.Predictor.segment_many")
+    panel.models.sensitivity.value = 0.8
+    qtbot.waitUntil(lambda: "sensitivity=0.8" in workspace.current.canvas.shown(5).record.origin)
+    assert workspace.current.labels.data[5].any()
+
+
 def test_a_missing_device_is_a_message_and_the_panel_recovers(workspace, show, run, clip):
     panel = show(SegmentPanel)
     workspace.open(clip)

@@ -2,11 +2,13 @@
 
 from magicgui.widgets import SpinBox
 from napari.components import ViewerModel
+from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QWidget
 
 from napari_bptrans.api.segmenter import Segmenter
 from napari_bptrans.batch.engine import LocalEngine
 from napari_bptrans.batch.labelling import Summary, label_frames
+from napari_bptrans.batch.sensitivity import apply_sensitivity
 from napari_bptrans.errors import SettingsError
 from napari_bptrans.plugin.panels.job_bar import JobBar
 from napari_bptrans.plugin.panels.layer_chooser import LayerChooser
@@ -16,6 +18,8 @@ from napari_bptrans.plugin.widgets.controls import Note, button, column, row
 from napari_bptrans.progress import Job
 from napari_bptrans.review.source_stack import SourceStack
 from napari_bptrans.sources.pixels import MAX_FRAMES
+
+_SLIDER_MS = 300  # A slider that is still for this long has been let go.
 
 
 class SegmentPanel(Panel):
@@ -40,6 +44,19 @@ class SegmentPanel(Panel):
         self._hint = Note("Open a video or a folder of images, then press Segment all frames.")
         self.add(self.layers, self.models, runs, self.job, self._hint)
         self.add(QWidget(), stretch=1)
+        self._slider_at_rest = QTimer(self)
+        self._slider_at_rest.setSingleShot(True)
+        self._slider_at_rest.setInterval(_SLIDER_MS)
+        self._slider_at_rest.timeout.connect(self._apply_sensitivity)
+        self.models.sensitivity.changed.connect(lambda: self._slider_at_rest.start())
+
+    def _apply_sensitivity(self) -> None:
+        """Redraw the source on screen from stored evidence, which needs no network."""
+        if self.job.is_running:
+            self._slider_at_rest.start()
+        elif current := self.workspace.current:
+            stack, settings = current.stack, self.workspace.model.settings
+            self.job.start(apply_sensitivity(stack.project, stack.sources, settings))
 
     def _all(self) -> None:
         self._start(slice(None))
@@ -61,7 +78,9 @@ class SegmentPanel(Panel):
             self._hint.say("")
             self.job.start(_segment(stack, indices, self.workspace.model.load_job()))
 
-    def _suggest_review(self, summary: Summary) -> None:
+    def _suggest_review(self, summary: object) -> None:
+        if not isinstance(summary, Summary):
+            return
         self._hint.say(
             f"Ran on {summary.device}. Paint on the polyps layer to correct a mask, or go to "
             "Plugins > BP-Trans > Review for clicks, propagation and the timeline."
