@@ -170,6 +170,7 @@ def test_the_sample_is_segmented_and_reviewed_with_the_keys_alone(window, qtbot)
     panel = review.inner_widget()
     qtbot.mouseClick(panel.timeline, LEFT, pos=QPoint(panel.timeline.width() - 1, 5))
     assert current.index == 59
+    panel.tabs.setCurrentWidget(panel.episodes.parentWidget())
     qtbot.waitUntil(
         lambda: panel.episodes.count() > 0 and "rejected" in panel.episodes.item(0).text()
     )

@@ -225,7 +225,9 @@ def test_relinking_takes_stills_added_behind_the_reviews(work, data):
 def test_no_export_writes_into_a_clip(work, data, out):
     before = {path: path.read_bytes() for path in data.rglob("*.*")}
     with pytest.raises(BPTransError, match="holds the frames of a clip"):
-        work.export(data / "images" / out, overwrite=True)
+        work.export(
+            data / "images" / out, format="coco" if "." in out[1:] else "png", overwrite=True
+        )
     assert {path: path.read_bytes() for path in data.rglob("*.*")} == before
 
 

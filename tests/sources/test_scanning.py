@@ -87,8 +87,11 @@ def test_only_an_export_s_listed_files_are_passed_over(tmp_path):
     stills(tmp_path / "out", "clip/0.png", "clip/mine.png", "1.png", "mine.png")
     manifest(tmp_path / "out", "clip/0.png", "1.png")
     assert found(tmp_path) == ["out/clip/mine.png", "out/mine.png"]
-    assert len(found(tmp_path / "out")) == 4
+    assert found(tmp_path / "out") == ["clip/mine.png", "mine.png"]
     assert found(tmp_path / "out" / "clip") == ["0.png", "mine.png"]
+    for name in ("clip/mine.png", "mine.png"):
+        (tmp_path / "out" / name).unlink()
+    assert found(tmp_path / "out") == ["1.png", "clip/0.png"]
 
 
 def test_an_exported_dataset_is_paired_only_when_named(tmp_path):

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
+from skimage import measure
 
-from napari_bptrans.masks.codec import decode_mask
+from napari_bptrans.masks.codec import decode_crop, decode_mask
 from napari_bptrans.masks.polyps import each_polyp
 from napari_bptrans.project.records import Action, FrameId
 
@@ -67,8 +68,11 @@ def _adds(before: bytes, after: bytes) -> bool:
 
 
 def _erases_polyp(before: bytes, after: bytes) -> bool:
-    labels = decode_mask(after)
+    """The brush gives every polyp the same label, so parts that lie apart count singly."""
+    _, outer, crop = decode_crop(before)
+    if not crop.size:
+        return False
+    labels, parts = decode_mask(after)[outer.slices], measure.label(crop)
     return any(
-        (labels[box.slices][polyp] == 0).mean() > _ERASED_SHARE
-        for _, box, polyp in each_polyp(decode_mask(before))
+        (labels[box.slices][part] == 0).mean() > _ERASED_SHARE for _, box, part in each_polyp(parts)
     )

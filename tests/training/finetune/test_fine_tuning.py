@@ -6,6 +6,7 @@ import sys
 
 import numpy as np
 import pytest
+import torch
 from making import (
     TINY,
     add,
@@ -49,9 +50,23 @@ def scenes(folder, change=lambda mask: mask, index=24):
     )
 
 
-def other_scenes(folder):
+def other_scenes(folder, change=lambda mask: mask):
     """The same polyp from elsewhere in the clip, which no test trains on."""
-    return scenes(folder / "other", index=32)
+    return scenes(folder / "other", change, index=32)
+
+
+def most_of_the_view(mask):
+    return np.pad(np.ones(np.subtract(mask.shape, 20), bool), 10)
+
+
+def write_shy_model(path):
+    """Random weights that draw nothing, and soon learn to draw large masks."""
+    torch.manual_seed(0)
+    network = BPTrans(TINY)
+    network.presence.bias.data.fill_(10)
+    network.detail.correction[-1].bias.data.fill_(-0.3)
+    save_checkpoint(network, path, Provenance())
+    return path
 
 
 def tune(project, **settings):
@@ -97,15 +112,15 @@ def test_a_run_that_diverges_makes_no_model(project, tmp_path):
 
 def test_a_model_that_is_ahead_becomes_active_and_rolls_back(project, tmp_path, monkeypatch):
     monkeypatch.setattr("napari_bptrans.inference.runtime.find_spec", lambda _: None)
-    parent = write_tiny_model(tmp_path / "tiny.safetensors")
+    parent = write_shy_model(tmp_path / "tiny.safetensors")
     project.models.activate(str(parent))
-    correct_to(project, scenes(tmp_path / "right"))
+    correct_to(project, scenes(tmp_path / "large", most_of_the_view))
 
     def mask():
         return Segmenter.load(project.models.resolve(None), "cpu").segment(synthetic(24)[0]).labels
 
     before = mask()
-    result = tune(project, validate=other_scenes(tmp_path), learning_rate=3e-3)
+    result = tune(project, validate=other_scenes(tmp_path, most_of_the_view), learning_rate=3e-3)
     assert result.verdict.new_dice > result.verdict.old_dice
     assert project.models.active == result.model == "tuned-1"
     assert not np.array_equal(mask(), before)
@@ -132,7 +147,7 @@ def test_a_greater_readiness_to_see_polyps_in_bare_wall_is_taken_back(drift, lef
 
 
 def test_cancel_leaves_no_trace(project, tmp_path):
-    correct_to(project, scenes(tmp_path / "right"))
+    correct_to(project, scenes(tmp_path / "large", most_of_the_view))
     job = fine_tuning.fine_tune(
         project, FineTuneSettings(model=str(write_tiny_model(tmp_path / "t.safetensors")))
     )
@@ -143,8 +158,8 @@ def test_cancel_leaves_no_trace(project, tmp_path):
 
 
 def test_two_processes_under_torchrun_make_one_model(project, tmp_path):
-    correct_to(project, scenes(tmp_path / "right"))
-    model = write_tiny_model(tmp_path / "tiny.safetensors")
+    correct_to(project, scenes(tmp_path / "large", most_of_the_view))
+    model = write_shy_model(tmp_path / "tiny.safetensors")
     launcher = [
         "torch.distributed.run",
         "--standalone",
@@ -155,7 +170,7 @@ def test_two_processes_under_torchrun_make_one_model(project, tmp_path):
         "--model",
         model,
         "--validate",
-        other_scenes(tmp_path),
+        other_scenes(tmp_path, most_of_the_view),
         "--learning-rate=3e-3",
         "--device=cpu",
         "--json",
