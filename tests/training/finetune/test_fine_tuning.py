@@ -60,11 +60,11 @@ def most_of_the_view(mask):
 
 
 def write_shy_model(path):
-    """Random weights that draw nothing, and soon learn to draw large masks."""
+    """Random weights whose logits are just under zero, so that a little learning shows."""
     torch.manual_seed(0)
     network = BPTrans(TINY)
     network.presence.bias.data.fill_(10)
-    network.detail.correction[-1].bias.data.fill_(-0.3)
+    network.detail.correction[-1].bias.data.fill_(-0.1)
     save_checkpoint(network, path, Provenance())
     return path
 
