@@ -61,6 +61,13 @@ def test_an_episode_is_not_drawn_out_to_the_end_of_its_clip():
     assert decided([-5] * 2 + [8] * 10 + [-5] * 2).tolist() == [0] * 2 + [1] * 10 + [0] * 2
 
 
+def test_an_episode_does_not_spread_over_frames_just_under_the_threshold():
+    found = decided(stretches(30, (-1.5, 1), (8, 1), (-1.5, 1)))
+    assert found[30:60].all()
+    assert not found[:27].any()
+    assert not found[63:].any()
+
+
 @given(margin_lists, st.floats(0, 4))
 def test_a_lower_threshold_never_takes_a_mask_away(margins, shift):
     assert (decided(margins, shift=-shift) >= decided(margins)).all()
