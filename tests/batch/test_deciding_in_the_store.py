@@ -181,7 +181,7 @@ def test_stills_equal_the_segmenter_at_a_new_sensitivity(project, tmp_path, sens
 
 
 def test_reviews_count_as_evidence_and_stay(project):
-    source = add_clip(project, [picture(-1)] * 20)
+    source = add_clip(project, [picture(-0.5)] * 20)
     label(project, source)
     assert not drawn(project, source)
     painted = disc(SHAPE, (48, 48), 12).astype(np.uint8)

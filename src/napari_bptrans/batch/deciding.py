@@ -99,7 +99,7 @@ class _DecidedClip:
         self._shots = find_shots(evidence)
         self._is_drawn = decide(evidence, self._shots, point.threshold)
         self._guides = choose_guides(evidence, self._shots, point.own_threshold)
-        before, after = np.abs(self._guides - stored["frame"][:, None]).T
+        before, after = abs(self._guides.T - evidence.frames)
         self._packed_guides = (before * _GUIDE_STEP + after) * self._is_drawn
 
     def out_of_date(self, frames: range) -> np.ndarray:
