@@ -93,7 +93,7 @@ def correct_to(project, dataset):
 def test_wrong_masks_are_reported_as_worse_and_change_nothing(project, tmp_path, monkeypatch):
     monkeypatch.setattr(fine_tuning, "EPOCHS", 12)
     correct_to(project, scenes(tmp_path / "wrong", lambda mask: ~mask))
-    result = tune(project, validate=other_scenes(tmp_path), learning_rate=1e-3)
+    result = tune(project, validate=other_scenes(tmp_path), learning_rate=3e-3)
     assert result.verdict.outcome == Outcome.WORSE
     assert len(result.verdict.worse_frames) == 6
     assert (result.active, project.models.active) == (False, "fast")
