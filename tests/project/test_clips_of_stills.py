@@ -158,6 +158,20 @@ def test_our_exports_import_back(work, fresh, data, tmp_path, kind, with_frames,
     assert reviewed(fresh) == WHOLE
 
 
+def test_stills_that_come_back_as_a_clip_show_one_lesion(fresh, tmp_path):
+    stills = tmp_path / "stills"
+    for number, name in enumerate(NAMES):
+        frame = noise(0)
+        frame[0, 0] = number
+        write_image(stills / f"images/a/{name}.bmp", frame)
+        write_image(stills / f"masks/a/{name}.png", mask_for(2) * 255)
+    with open_project(tmp_path / "as-stills") as project:
+        project.import_masks(stills)
+        project.export(tmp_path / "out.json", format="coco")
+    fresh.import_masks(tmp_path / "out.json", images=stills / "images", clips=5)
+    assert len(fresh.sources["a"].lesions) == 1
+
+
 def test_another_tools_coco_of_some_frames(fresh, data, tmp_path):
     coco = {
         "images": [{"id": 1, "file_name": "b/f10.bmp", "height": 40, "width": 56}],

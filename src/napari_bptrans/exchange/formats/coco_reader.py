@@ -66,6 +66,7 @@ def _read_mask(
 ) -> IncomingMask:
     """A label for each annotation, on a frame that really has this shape."""
     labels, lesions = np.zeros(shape, np.uint8), {}
+    was_still = image.fields.get("time") is None and not image.fields.get("frame")
     try:
         listed = int(image.fields["height"]), int(image.fields["width"])
         if listed != shape:
@@ -82,7 +83,10 @@ def _read_mask(
             label = int(polyp.get("label") or number) if image.source_fingerprint else number
             labels[mask] = min(label, MAX_LABEL)
             if image.source_fingerprint and polyp.get("lesion_id") is not None:
-                lesions[label] = IncomingLesion.from_annotation(polyp)
+                lesion = IncomingLesion.from_annotation(polyp)
+                # A still's bare id says nothing, and would split a clip into one lesion a frame.
+                if lesion.fields or not was_still:
+                    lesions[label] = lesion
         return IncomingMask(labels, _authorship(image, polyps), lesions=lesions)
     except MALFORMED as error:
         raise SourceError(
