@@ -1,4 +1,7 @@
-"""Encoders: each turns images into four feature maps, at strides 4, 8, 16 and 32."""
+"""Encoders: each turns images into four feature maps, at strides 4, 8, 16 and 32.
+
+Each also returns its backbone's last map, of ``last_width`` channels at ``last_stride``.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -32,9 +35,11 @@ class PyramidEncoder(nn.Module):
                 f"{config.encoder} lacks strides 4, 8, 16 and 32; choose another encoder."
             )
         self.channels: list[int] = self.backbone.feature_info.channels()
+        self.last_width, self.last_stride = self.channels[-1], 32
 
-    def forward(self, images: Tensor) -> list[Tensor]:
-        return self.backbone(images)
+    def forward(self, images: Tensor) -> tuple[list[Tensor], Tensor]:
+        scales = self.backbone(images)
+        return scales, scales[-1]
 
 
 class LowRankAdapter(nn.Module):
@@ -75,13 +80,14 @@ class ViTEncoder(nn.Module):
                 if isinstance(layer, nn.Linear):
                     adapted.set_submodule(name, LowRankAdapter(layer, config.adapter_rank))
         self.channels = [32, 64, 192, 128]
+        self.last_width, self.last_stride = self.backbone.embed_dim, 16
         self.mix = ConvNormAct(4 * self.backbone.embed_dim, 192, 1)
         self.finer = nn.Sequential(nn.ConvTranspose2d(192, 64, 2, stride=2), nn.GELU())
         self.coarser = ConvNormAct(192, 128, 3, stride=2)
         # Patches are too coarse for an outline, so the finest scale comes from the pixels.
         self.stem = nn.Sequential(ConvNormAct(3, 16, 3, stride=2), ConvNormAct(16, 32, 3, stride=2))
 
-    def forward(self, images: Tensor) -> list[Tensor]:
+    def forward(self, images: Tensor) -> tuple[list[Tensor], Tensor]:
         # One patch for every 16 pixels, whatever the patch size.
         patch = self.backbone.patch_embed.patch_size[0]
         size = [side // 16 * patch for side in images.shape[2:]]
@@ -92,7 +98,7 @@ class ViTEncoder(nn.Module):
             intermediates_only=True,
         )
         mixed = self.mix(torch.cat(layers, 1))
-        return [self.stem(images), self.finer(mixed), mixed, self.coarser(mixed)]
+        return [self.stem(images), self.finer(mixed), mixed, self.coarser(mixed)], layers[-1]
 
 
 def build_encoder(config: ModelConfig, drop_path: float) -> PyramidEncoder | ViTEncoder:

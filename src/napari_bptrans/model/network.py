@@ -25,12 +25,15 @@ class Outputs(NamedTuple):
         B x 1 x H/32 x W/32, if the gate is on.
     presence
         B, if the network scores "a polyp is present".
+    features
+        The backbone's last map, for distillation.
     """
 
     mask: Tensor
     supervised: list[Tensor]
     gate: Tensor | None
     presence: Tensor | None
+    features: Tensor
 
 
 def normalise(pixels: Tensor) -> Tensor:
@@ -71,14 +74,15 @@ class BPTrans(nn.Module):
 
     def forward(self, images: Tensor) -> Outputs:
         """Normalised images, B x 3 x H x W with sides that are multiples of 32."""
-        features = self.encoder(images)
+        scales, last = self.encoder(images)
         if not images.is_cuda or torch.get_autocast_dtype("cuda") != torch.float16:
-            return self._decode(*features)
+            return self._decode(scales, last)
         # CFM's triple product and SAM's sum over pixels overflow in float16.
         with torch.autocast(images.device.type, enabled=False):
-            return self._decode(*(x.float() for x in features))
+            return self._decode([x.float() for x in scales], last)
 
-    def _decode(self, x1: Tensor, x2: Tensor, x3: Tensor, x4: Tensor) -> Outputs:
+    def _decode(self, scales: list[Tensor], last: Tensor) -> Outputs:
+        x1, x2, x3, x4 = scales
         gate = presence = None
         if self.presence is not None:
             presence = self.presence(torch.cat([x4.mean((2, 3)), x4.amax((2, 3))], 1))[:, 0]
@@ -90,7 +94,7 @@ class BPTrans(nn.Module):
         context = self.sam(fused, halved)
         z1, z2 = self.cfm_out(fused), self.sam_out(context)
         if self.detail is None:
-            return Outputs(z1 + z2, [z1, z2], gate, presence)
+            return Outputs(z1 + z2, [z1, z2], gate, presence, last)
         # Each of z1 and z2 is calibrated alone, so their mean is the unbiased start.
         refined = self.detail((z1 + z2) / 2, context, fine)
-        return Outputs(refined, [z1, z2, refined], gate, presence)
+        return Outputs(refined, [z1, z2, refined], gate, presence, last)

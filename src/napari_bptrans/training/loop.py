@@ -7,7 +7,7 @@ from contextlib import nullcontext
 from pathlib import Path
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 from torch.utils.data import DataLoader
 
@@ -18,6 +18,7 @@ from napari_bptrans.inference.prefetch import prefetch
 from napari_bptrans.model.checkpoint import own_weights
 from napari_bptrans.model.network import BPTrans, normalise
 from napari_bptrans.training.data.batches import Batch, Batches
+from napari_bptrans.training.distillation import Student, soft_targets
 from napari_bptrans.training.distributed import World
 from napari_bptrans.training.losses import total_loss
 from napari_bptrans.training.precision import half_type, mixed_precision
@@ -48,6 +49,7 @@ class Trainer:
     """Trains a network in place, a step at a time. `save` and `restore` carry a run over a kill.
 
     With ``keep_statistics``, batch norm keeps its statistics, which a few frames would spoil.
+    A ``teacher`` is distilled into the network.
     """
 
     def __init__(
@@ -57,8 +59,13 @@ class Trainer:
         world: World,
         *,
         keep_statistics: bool = False,
+        teacher: BPTrans | None = None,
     ) -> None:
-        self.network = network.to(world.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network = network
+        self._teacher = teacher
+        self._learner = network if teacher is None else Student(network, teacher)
+        for module in filter(None, (self._learner, teacher)):
+            module.to(world.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.step = 0
         self.share_done = 0.0
         self._settings = settings
@@ -70,9 +77,9 @@ class Trainer:
             self._frozen += [part for part in network.modules() if isinstance(part, nn.BatchNorm2d)]
         self._parallel = None
         if world.size > 1:
-            self._parallel = DistributedDataParallel(network, broadcast_buffers=False)
+            self._parallel = DistributedDataParallel(self._learner, broadcast_buffers=False)
         encoder = set(network.encoder.backbone.parameters())
-        trained = [parameter for parameter in network.parameters() if parameter.requires_grad]
+        trained = [p for p in self._learner.parameters() if p.requires_grad]
         self._optimiser = torch.optim.AdamW(
             [
                 {"params": [p for p in trained if p in encoder], "full": settings.encoder_rate},
@@ -128,7 +135,7 @@ class Trainer:
                 "Lower the learning rate."
             )
         self._scaler.unscale_(self._optimiser)
-        nn.utils.clip_grad_value_(self.network.parameters(), self._settings.clip)
+        nn.utils.clip_grad_value_(self._learner.parameters(), self._settings.clip)
         self._scaler.step(self._optimiser)
         self._scaler.update()
         self.step += 1
@@ -144,10 +151,7 @@ class Trainer:
             for part in parts:
                 is_last = part is parts[-1]
                 with nullcontext() if is_last or not self._parallel else self._parallel.no_sync():
-                    with mixed_precision(self._device, self._half):
-                        outputs = (self._parallel or self.network)(normalise(part.pixels))
-                    share = len(part.pixels) / len(batch.pixels)
-                    loss = total_loss(outputs, part, self._settings) * share
+                    loss = self._loss(part) * len(part.pixels) / len(batch.pixels)
                     self._scaler.scale(loss).backward()
                 total += loss.item()
         except torch.OutOfMemoryError as error:
@@ -159,6 +163,14 @@ class Trainer:
             return None
         return total
 
+    def _loss(self, batch: Batch) -> Tensor:
+        images, taught = normalise(batch.pixels), None
+        with mixed_precision(self._device, self._half):
+            if self._teacher is not None:
+                taught = soft_targets(self._teacher, images, self.network.config.size)
+            outputs = (self._parallel or self._learner)(images)
+        return total_loss(outputs, batch, self._settings, taught)
+
     def save(self, path: Path, run: str) -> None:
         """Store all that `restore` needs. ``run`` describes the settings and the data."""
         state = {
@@ -168,6 +180,8 @@ class Trainer:
             "optimiser": self._optimiser.state_dict(),
             "scaler": self._scaler.state_dict(),
         }
+        if isinstance(self._learner, Student):
+            state["projection"] = self._learner.projection.state_dict()
         with staged(path) as draft:
             torch.save(state, draft)
 
@@ -185,6 +199,8 @@ class Trainer:
             )
         self.step = state["step"]
         self.network.load_state_dict(own_weights(self.network) | state["weights"], strict=False)
+        if isinstance(self._learner, Student):
+            self._learner.projection.load_state_dict(state["projection"])
         self._optimiser.load_state_dict(state["optimiser"])
         if state["scaler"]:
             self._scaler.load_state_dict(state["scaler"])

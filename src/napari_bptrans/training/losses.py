@@ -6,6 +6,7 @@ from torch.nn import functional as F
 
 from napari_bptrans.model.network import Outputs
 from napari_bptrans.training.data.batches import Batch
+from napari_bptrans.training.distillation import SoftTargets, feature_loss
 from napari_bptrans.training.settings import TrainSettings
 
 _WINDOW = 31
@@ -31,21 +32,28 @@ def structure_loss(logits: Tensor, masks: Tensor, weights: Tensor) -> tuple[Tens
     return entropy.sum(_PIXELS) / weights.sum(_PIXELS), 1 - (overlap + 1) / (union + 1)
 
 
-def total_loss(outputs: Outputs, batch: Batch, settings: TrainSettings) -> Tensor:
+def total_loss(
+    outputs: Outputs, batch: Batch, settings: TrainSettings, taught: SoftTargets | None = None
+) -> Tensor:
+    """With a teacher, the targets move towards its own, and the features must match its own."""
     weights = boundary_weights(batch.masks)
     is_masked = ~batch.is_unmasked
     has_polyp = ((batch.masks.amax(_PIXELS) > 0.5) | batch.is_unmasked).float()
-    terms = []
+    masks, presence, terms = batch.masks, has_polyp, []
+    if taught is not None:
+        masks = masks.lerp(taught.masks, settings.teacher_share)
+        presence = presence.lerp(taught.presence, settings.teacher_share)
+        terms.append(settings.feature_weight * feature_loss(outputs.features, taught.features))
     for coarse in outputs.supervised:
-        logits = F.interpolate(coarse.float().contiguous(), batch.masks.shape[2:], mode="bilinear")
-        entropy, iou = structure_loss(logits, batch.masks, weights)
+        logits = F.interpolate(coarse.float().contiguous(), masks.shape[2:], mode="bilinear")
+        entropy, iou = structure_loss(logits, masks, weights)
         if not settings.iou_on_empty:
             iou = iou * has_polyp
         terms.append(((entropy + iou) * is_masked).mean())
     for scores, target, weight, counted in (
         (outputs.gate, batch.gate_targets, settings.gate_weight, is_masked[:, None, None, None]),
-        (outputs.presence, has_polyp, settings.presence_weight, None),
-        (outputs.mask.amax(_PIXELS), has_polyp, settings.peak_weight, None),
+        (outputs.presence, presence, settings.presence_weight, None),
+        (outputs.mask.amax(_PIXELS), presence, settings.peak_weight, None),
     ):
         if scores is not None:
             entropy = F.binary_cross_entropy_with_logits(scores.float(), target, counted)

@@ -76,6 +76,8 @@ class TrainSettings:
         Weight of a BCE on the mask's highest logit. A small false alarm costs little without it.
     iou_on_empty
         Apply the IoU term to frames with no polyp too.
+    teacher_share, feature_weight
+        With a teacher: its share of each target, and the weight of matching its features.
     """
 
     epochs: float = 120.0
@@ -94,6 +96,8 @@ class TrainSettings:
     presence_weight: float = 0.3
     peak_weight: float = 0.0
     iou_on_empty: bool = True
+    teacher_share: float = 0.5
+    feature_weight: float = 2.0
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -104,9 +108,9 @@ class TrainSettings:
         require("warmup_steps", self.warmup_steps, 0, 1e9)
         require("clip", self.clip, 1e-6, 1e6)
         require("drop_path", self.drop_path, 0, 0.9)
-        for name in ("encoder_rate", "head_rate", "weight_decay", "decay"):
+        for name in ("encoder_rate", "head_rate", "weight_decay", "decay", "teacher_share"):
             require(name, getattr(self, name), 0, 1)
-        for name in ("gate_weight", "presence_weight", "peak_weight"):
+        for name in ("gate_weight", "presence_weight", "peak_weight", "feature_weight"):
             require(name, getattr(self, name), 0, 100)
         for size in self.sizes:
             check_input_size(size)

@@ -30,7 +30,7 @@ class DataPart:
     validation_share
         For a folder of unrelated stills: the share of them that is held out.
     unmasked
-        The images have no masks, and each shows a polyp. They teach only that one is present.
+        The images have no masks, and each shows a polyp. Without a teacher, they teach only that.
     """
 
     path: str
@@ -57,6 +57,8 @@ class Recipe:
     start, anchor, partner
         A model of the same shape to go on from, one to average the trained weights with, and one
         to store inside the result. Each is a bundled model, or a path from the output folder.
+    teacher
+        A model to distil, named the same way. It also draws masks for unmasked frames.
     data_root
         The folder of the datasets, from the recipe's own folder.
     folds
@@ -68,6 +70,7 @@ class Recipe:
     start: str = ""
     anchor: str = ""
     partner: str = ""
+    teacher: str = ""
     data_root: str = "."
     folds: int = 1
     model: ModelConfig = field(default_factory=ModelConfig)
@@ -81,6 +84,8 @@ class Recipe:
             raise SettingsError("Give every [[data]] table a share, or none of them.")
         if self.anchor and not self.start:
             raise SettingsError("anchor needs a start that is it, or was trained from it.")
+        if self.teacher and self.model.prompts:
+            raise SettingsError("A refiner outlines one polyp, so it has no teacher. Remove it.")
         if self.model.partner and not self.start:
             raise SettingsError("model.partner has no weights. Remove it, or set start.")
         if self.folds > 1 and any(part.validate for part in self.data):

@@ -4,6 +4,7 @@ import hashlib
 import json
 import time
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from statistics import fmean
@@ -24,6 +25,7 @@ from napari_bptrans.model.catalogue import (
 from napari_bptrans.model.checkpoint import (
     blend_with,
     load_encoder,
+    load_network,
     load_weights,
     own_weights,
     save_checkpoint,
@@ -31,7 +33,9 @@ from napari_bptrans.model.checkpoint import (
 from napari_bptrans.model.hub import fetch_encoder
 from napari_bptrans.model.network import BPTrans
 from napari_bptrans.progress import Job, Progress
+from napari_bptrans.sources.dataset import Example
 from napari_bptrans.training.data.batches import Batches
+from napari_bptrans.training.data.model_labelling import label_unmasked
 from napari_bptrans.training.distributed import World, join_world
 from napari_bptrans.training.loop import Trainer
 from napari_bptrans.training.recipes.recipe import Recipe, read_recipe
@@ -76,7 +80,7 @@ def train_recipe(
 def provenance_of(recipe: Recipe) -> Provenance:
     """Files go by their names alone, since a checkpoint is shared and folders are private."""
     settings = asdict(recipe)
-    for key in ("pretrained", "start", "anchor", "partner"):
+    for key in ("pretrained", "start", "anchor", "partner", "teacher"):
         if settings[key].endswith((".safetensors", *POLYP_PVT_SUFFIXES)):
             settings[key] = Path(settings[key]).name
     return Provenance(settings, settings["start"] or settings["pretrained"])
@@ -118,7 +122,10 @@ def _first_network(recipe: Recipe, out: Path) -> Job[tuple[BPTrans, dict[str, to
 
 def _train(recipe: Recipe, split: Split, checkpoint: Path, world: World) -> Job[BPTrans]:
     network, anchor = yield from _first_network(recipe, checkpoint.parent)
-    trainer = Trainer(network, recipe.train, world)
+    teacher = None
+    if recipe.teacher:
+        teacher = load_network((yield from _find(recipe.teacher, checkpoint.parent)))
+    trainer = Trainer(network, recipe.train, world, teacher=teacher)
     state, run = checkpoint.with_suffix(".resume"), describe_run(recipe, split)
 
     def save() -> float:
@@ -128,12 +135,13 @@ def _train(recipe: Recipe, split: Split, checkpoint: Path, world: World) -> Job[
 
     if world.broadcast(paths.exists(state)):
         trainer.restore(state, run)
-    batches = Batches(
-        split.training, split.weights, recipe.model, recipe.train, recipe.augment, world
-    )
+    saved = save()  # A folder that cannot be written should fail now.
+    examples: Sequence[Example] = split.training
+    if teacher is not None:
+        examples = yield from label_unmasked(teacher, examples)
+    batches = Batches(examples, split.weights, recipe.model, recipe.train, recipe.augment, world)
     stage = f"Training {checkpoint.stem} on {world.device}"
     recent: deque[float] = deque(maxlen=50)
-    saved = save()  # A folder that cannot be written should fail now.
     for loss in trainer.losses(batches):
         recent.append(loss)
         if time.monotonic() - saved > SAVE_SECONDS:
