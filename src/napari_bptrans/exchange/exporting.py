@@ -19,9 +19,10 @@ from napari_bptrans.exchange.formats import (
 )
 from napari_bptrans.exchange.settings import ExportSettings, Format
 from napari_bptrans.progress import Job, Progress, Steps, count, counted
+from napari_bptrans.project.lesion_table import ACCEPTED, REJECTED
 from napari_bptrans.project.source_record import SourceRecord
 from napari_bptrans.project.store import ProjectStore
-from napari_bptrans.review.lesion_linking import ACCEPTED, REJECTED, update_lesions
+from napari_bptrans.review.lesion_linking import update_lesions
 from napari_bptrans.review.lesions import list_lesions
 
 _WRITERS: dict[Format, Callable[[ExportedFrames, Place, ExportSettings], Steps[str]]] = {

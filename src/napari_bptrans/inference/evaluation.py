@@ -34,7 +34,7 @@ class SeenFrame(NamedTuple):
 
 def evaluate(predictor: Predictor, examples: Sequence[Example]) -> Job[list[FrameScore]]:
     scores = []
-    for result, truth in _detections(predictor, examples):
+    for result, truth in detections(predictor, examples):
         scores.append(score_frame(result.labels, truth))
         yield Progress(f"Evaluating on {predictor.device}", len(scores), len(examples))
     return scores
@@ -67,7 +67,7 @@ def evaluate_clips(
 
 
 def see_frames(predictor: Predictor, examples: Sequence[Example]) -> Iterator[SeenFrame]:
-    for result, truth in _detections(predictor, examples):
+    for result, truth in detections(predictor, examples):
         logit_map = result.evidence_map.encode()
         descriptor = result.appearance.descriptor
         yield SeenFrame(result.confidence, descriptor, logit_map, encode_mask(truth > 0))
@@ -120,7 +120,7 @@ def _maps_over_time(
             yield None
 
 
-def _detections(
+def detections(
     predictor: Predictor, examples: Sequence[Example]
 ) -> Iterator[tuple[Detection, np.ndarray]]:
     truths: deque[np.ndarray] = deque()

@@ -114,6 +114,13 @@ def build_encoder(config: ModelConfig, drop_path: float) -> PyramidEncoder | ViT
     return PyramidEncoder(config, drop_path)
 
 
+def first_layers(config: ModelConfig) -> tuple[str, ...]:
+    """The encoder's layers that cost much to train and gain little from a few frames."""
+    if config.encoder.startswith("mobilenetv3"):
+        return "conv_stem", "bn1", "blocks.0", "blocks.1"
+    return ()
+
+
 def merge_adapters(network: nn.Module) -> None:
     """Fold every adapter into its layer, after which it costs nothing at inference."""
     for name, layer in list(network.named_modules()):

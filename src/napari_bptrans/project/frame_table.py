@@ -12,7 +12,6 @@ from napari_bptrans.masks.codec import has_polyp
 from napari_bptrans.project.answers import ANSWERS
 from napari_bptrans.project.database import Database
 from napari_bptrans.project.records import (
-    CONFIRMED,
     FrameId,
     FrameRecord,
     Prediction,
@@ -234,14 +233,6 @@ class FrameTable:
         """A frame that was propagated to and never segmented has a blank one."""
         sql = "SELECT descriptor FROM frames WHERE source = ? AND frame = ?"
         return [self._database.value(sql, key) or bytes(DESCRIPTOR_BYTES) for key in keys]
-
-    def confirmed(self) -> list[tuple[FrameId, bool]]:
-        """The corrected and accepted frames, each with whether it holds a polyp."""
-        rows = self._database.query(
-            f"SELECT source, frame, polyp FROM {ANSWERS} WHERE state IN (?, ?) ORDER BY 1, 2",
-            CONFIRMED,
-        )
-        return [(FrameId(row["source"], row["frame"]), bool(row["polyp"])) for row in rows]
 
     def source_counts(self) -> list[SourceCounts]:
         """A row for each clip and each collection of stills, under a name of its own."""

@@ -9,6 +9,7 @@ from napari_bptrans.project.review_table import action_id
 
 STATE = "state"  # The one field that is not a fact.
 REVIEWER = "reviewer"  # Not stored as a field: it is whoever set the state.
+ACCEPTED, REJECTED = "accepted", "rejected"  # The values of the state.
 
 type Value = str | float | None
 

@@ -95,6 +95,9 @@ class ReviewTable:
         )
         return [review_from(row) for row in rows]
 
+    def mask(self, review: int) -> bytes:
+        return self._database.value("SELECT mask FROM reviews WHERE id = ?", [review])
+
     def reviewed_frames(self, source: int) -> int:
         """How many of a source's frames have a person's work in their history."""
         return self._database.value(

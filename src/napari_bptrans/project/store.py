@@ -21,6 +21,7 @@ from napari_bptrans.project.migration import migrate_format_1
 from napari_bptrans.project.model_table import ModelTable
 from napari_bptrans.project.records import FrameId
 from napari_bptrans.project.review_table import ReviewTable
+from napari_bptrans.project.reviewed_table import ReviewedTable
 from napari_bptrans.project.schema import APPLICATION_ID, FORMAT_VERSION, create_tables
 from napari_bptrans.project.sighting_table import SightingTable
 from napari_bptrans.project.source_table import SourceTable
@@ -73,6 +74,7 @@ class ProjectStore:
         self.sources = SourceTable(self._database, self.folder)
         self.frames = FrameTable(self._database, self.sources)
         self.reviews = ReviewTable(self._database)
+        self.reviewed = ReviewedTable(self._database)
         self.sightings = SightingTable(self._database)
         self.lesions = LesionTable(self._database)
         self.models = ModelTable(self._database, self.folder)

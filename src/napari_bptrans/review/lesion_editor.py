@@ -8,14 +8,14 @@ from napari_bptrans.errors import ProjectError
 from napari_bptrans.masks.codec import decode_mask, encode_mask, relabel_mask
 from napari_bptrans.masks.polyps import each_polyp
 from napari_bptrans.progress import count, finish
-from napari_bptrans.project.lesion_table import STATE, Value
+from napari_bptrans.project.lesion_table import ACCEPTED, REJECTED, STATE, Value
 from napari_bptrans.project.records import FrameId, FrameRecord, State
 from napari_bptrans.project.sighting_table import GONE, SightingRecord
 from napari_bptrans.project.store import ProjectStore
 from napari_bptrans.review.editor import Change, Editor, Step
 from napari_bptrans.review.facts import checked_fact
 from napari_bptrans.review.lesion_edits import FieldEdit, MoveEdit
-from napari_bptrans.review.lesion_linking import ACCEPTED, REJECTED, update_lesions
+from napari_bptrans.review.lesion_linking import update_lesions
 from napari_bptrans.review.lesions import LesionRecord, stored_lesions
 from napari_bptrans.review.marks import is_drawn
 

@@ -16,13 +16,12 @@ from napari_bptrans.masks.matching import match
 from napari_bptrans.masks.polyps import each_polyp
 from napari_bptrans.masks.tracking import GAP_SECONDS, Sighting, link_tracks
 from napari_bptrans.progress import Job, Progress
-from napari_bptrans.project.lesion_table import STATE
+from napari_bptrans.project.lesion_table import REJECTED, STATE
 from napari_bptrans.project.records import FrameId, State
 from napari_bptrans.project.sighting_table import GONE, SightingRecord
 from napari_bptrans.project.source_record import SourceRecord
 from napari_bptrans.project.store import ProjectStore
 
-ACCEPTED, REJECTED = "accepted", "rejected"
 _PAGE = 256  # Frames for each transaction.
 _SAME_POLYP = 0.15  # Two outlines on one frame are of one polyp if their boxes' IoU is above this.
 

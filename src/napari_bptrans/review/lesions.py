@@ -8,13 +8,13 @@ import numpy as np
 
 from napari_bptrans.masks.appearance import near_copies, unit_vectors
 from napari_bptrans.progress import Job
-from napari_bptrans.project.lesion_table import REVIEWER, STATE, Value
+from napari_bptrans.project.lesion_table import ACCEPTED, REJECTED, REVIEWER, STATE, Value
 from napari_bptrans.project.records import CONFIRMED, FrameId
 from napari_bptrans.project.sighting_table import GONE, SightingRecord
 from napari_bptrans.project.source_record import SourceRecord
 from napari_bptrans.project.store import ProjectStore
 from napari_bptrans.review.facts import FACTS
-from napari_bptrans.review.lesion_linking import ACCEPTED, REJECTED, update_lesions
+from napari_bptrans.review.lesion_linking import update_lesions
 
 PREDICTED = "predicted"
 # A scope that loses a polyp turns back for it at once, and moves on within about a minute.

@@ -40,7 +40,7 @@ def load_batches(batches: Batches, first: int, world: World) -> Iterable[Batch |
     workers = min(usable_cores() // world.size - 1, _MAX_WORKERS)
     if workers < 1 or not world.device.startswith("cuda"):
         return map(batches.__getitem__, steps)
-    if batches.is_in_memory:  # A process would import torch anew, and copy every frame.
+    if not batches.reads_datasets:  # A process would import torch anew, and open the project.
         return prefetch(batches.__getitem__, steps, workers)
     return DataLoader(batches, batch_size=None, sampler=steps, num_workers=workers, pin_memory=True)
 

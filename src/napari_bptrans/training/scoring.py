@@ -12,9 +12,12 @@ from napari_bptrans.progress import Job
 from napari_bptrans.sources.dataset import Example
 
 
+def predictor_of(network: BPTrans, device: str, name: str) -> Predictor:
+    settings = SegmenterSettings(device=device)
+    return Predictor(TorchRuntime(network, device), network.config, settings, name)
+
+
 def score_network(
     network: BPTrans, device: str, examples: Sequence[Example]
 ) -> Job[list[FrameScore]]:
-    settings = SegmenterSettings(device=device)
-    predictor = Predictor(TorchRuntime(network, device), network.config, settings, "in training")
-    return (yield from evaluate(predictor, examples))
+    return evaluate(predictor_of(network, device, "in training"), examples)

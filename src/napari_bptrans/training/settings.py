@@ -132,9 +132,9 @@ class FineTuneSettings:
 
     model: str | None = None
     device: str = "auto"
-    minutes: float = 2.0
+    minutes: float = 3.0
     validate: Path | None = None
-    learning_rate: float = 2e-4
+    learning_rate: float = 4e-4
     seed: int = 0
 
     def __post_init__(self) -> None:

@@ -17,7 +17,7 @@ from napari_bptrans.masks.key_points import gate_target
 from napari_bptrans.masks.polyps import remove_specks
 from napari_bptrans.masks.view import view_of
 from napari_bptrans.model.config import ModelConfig
-from napari_bptrans.sources.dataset import Example, Unmasked
+from napari_bptrans.sources.dataset import Example, Pair, Unmasked
 from napari_bptrans.training.data.augment import (
     augment,
     bernoulli,
@@ -26,7 +26,6 @@ from napari_bptrans.training.data.augment import (
     exchange_colour,
 )
 from napari_bptrans.training.data.erasing import erase_polyps
-from napari_bptrans.training.data.examples import InMemoryExample
 from napari_bptrans.training.data.pasting import paste_polyp
 from napari_bptrans.training.data.simulated_prompts import draw_prompt_kind, simulate_prompts
 from napari_bptrans.training.distributed import World
@@ -60,7 +59,7 @@ class Batches(Dataset[Batch | BPTransError]):
         augmentation: Augmentation,
         world: World,
     ) -> None:
-        self.is_in_memory = all(isinstance(example, InMemoryExample) for example in examples)
+        self.reads_datasets = any(isinstance(example, Pair) for example in examples)
         self._world = world
         self._examples = examples
         self._shares = np.cumsum(weights) / np.sum(weights)
@@ -71,6 +70,7 @@ class Batches(Dataset[Batch | BPTransError]):
         self._settings = settings
         self._augmentation = augmentation
         self._repeats = len(settings.sizes) if settings.every_size else 1
+        self._views: dict[int, Box] = {}
         self._donors: dict[int, np.ndarray] = {}
         self._epoch = (-1, np.empty(0, int))
 
@@ -114,10 +114,11 @@ class Batches(Dataset[Batch | BPTransError]):
 
     def _read(self, index: int) -> tuple[np.ndarray, np.ndarray, Box]:
         frame, mask = self._examples[index].read()
-        view = view_of(frame, crop=self._config.crop_to_view)
-        if index not in self._donors:
+        if index not in self._views:
+            view = view_of(frame, crop=self._config.crop_to_view)
             self._donors[index] = colour_statistics(Image.fromarray(frame[view.slices]))
-        return frame, remove_specks(mask)[0], view
+            self._views[index] = view
+        return frame, remove_specks(mask)[0], self._views[index]
 
     def _sample(self, draw: int, size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         random = self._random(_AUGMENTATION, draw)

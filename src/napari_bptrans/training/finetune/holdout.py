@@ -1,75 +1,85 @@
-"""Sets reviewed frames aside to judge a fine-tune on, where it cannot have learnt them by heart."""
+"""Sets reviewed frames aside to judge a fine-tune on, before it learns from those too."""
 
-from collections import Counter
-from collections.abc import Collection, Hashable, Sequence
-from itertools import compress
+import zlib
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 
-import numpy as np
-from scipy import sparse
-
-from napari_bptrans.masks.appearance import near_copies, unit_vectors
 from napari_bptrans.splitting import validation_groups
-from napari_bptrans.training.finetune.reviewed_frames import ReviewedFrame
+from napari_bptrans.training.data.examples import evenly_spaced
+from napari_bptrans.training.finetune.frames import Kind, TrainingFrame
 
-_SHARE = 0.25
-_MOST = 0.5  # No group with more of the frames, or of the polyps, is lost to training.
-_APART_SECONDS = 1.0  # Frames of one clip that are closer than this show much the same.
-
-
-def scenes(descriptors: list[bytes]) -> np.ndarray:
-    """A number for each frame, which near-copies share."""
-    vectors = unit_vectors(descriptors)
-    blocks = np.array_split(vectors, len(vectors) // 500 + 1)  # A validation set can be large.
-    pairs = sparse.vstack([sparse.csr_array(near_copies(block, vectors)) for block in blocks])
-    return sparse.csgraph.connected_components(pairs)[1]
+_OTHER_SHARE = 0.12  # Of the reviewed polyp frames, in whole videos,
+_LARGEST_OTHER = 0.3  # of which none has more than this.
+_EVERY = 4  # One scene in as many is held out of each other video.
+_SCENE_SECONDS = 0.25  # Frames of one clip that are closer than this show much the same.
+_MOST = 48  # Of each part, with a polyp and without. More would take long to score.
+_MOST_EARLIER = 16
 
 
-def hold_out(
-    frames: Sequence[ReviewedFrame], learnt: Collection[str] = ()
-) -> tuple[list[ReviewedFrame], list[ReviewedFrame]]:
-    """Frames to train on, and frames to judge on; there may be none of those.
+@dataclass(frozen=True)
+class Holdout:
+    """``earlier`` frames are those that the active model learnt in an earlier round."""
 
-    Whole clips or subfolders are set aside where there are several; else a far end of the one
-    clip, or single stills. ``learnt`` identifies frames that the parent was trained on.
-    """
-    if len({x.group for x in frames}) > 1:
-        kept, held = _whole_groups(frames, [x.group for x in frames], learnt)
-    elif frames[0].source.is_still:
-        kept, held = _whole_groups(frames, scenes([x.descriptor for x in frames]).tolist(), learnt)
-    else:
-        kept, held = _far_end(frames)
-    if not held or not any(x.mask.any() for x in kept):
-        return list(frames), []
-    vectors = (unit_vectors([x.descriptor for x in side]) for side in (held, kept))
-    fair = [x for x in compress(held, ~near_copies(*vectors).any(1)) if x.identity not in learnt]
-    return (kept, fair) if fair else (list(frames), [])
+    training: list[TrainingFrame]
+    same_videos: list[TrainingFrame]
+    other_videos: list[TrainingFrame]
+    earlier: list[TrainingFrame]
 
 
-def _whole_groups(
-    frames: Sequence[ReviewedFrame], groups: Sequence[Hashable], learnt: Collection[str]
-) -> tuple[list[ReviewedFrame], list[ReviewedFrame]]:
-    # Named by content, so that much the same groups are set aside when files are renamed.
-    first: dict[Hashable, str] = {}
-    names = [first.setdefault(group, x.identity) for group, x in zip(groups, frames, strict=True)]
-    sizes, polyps = Counter(names), Counter(compress(names, (x.mask.any() for x in frames)))
-    excluded = sizes.keys() - compress(names, (x.identity not in learnt for x in frames))
-    for counts in (sizes, polyps):
-        excluded |= {name for name in counts if counts[name] > _MOST * counts.total() + 0.5}
-    # Groups with polyps and groups without are split apart, so that each side gets both kinds.
-    held = validation_groups(polyps, _SHARE, excluded=excluded)
-    empty = {name: size for name, size in sizes.items() if name not in polyps}
-    held |= validation_groups(empty, _SHARE, excluded=excluded)
-    is_held = np.isin(names, list(held or validation_groups(sizes, _SHARE, excluded=excluded)))
-    return list(compress(frames, ~is_held)), list(compress(frames, is_held))
+def hold_out(frames: Sequence[TrainingFrame], learnt: Collection[str] = ()) -> Holdout:
+    """``learnt`` identifies the frames that the parent or the active model was trained on."""
+    others = _other_groups(frames, learnt)
+    other_videos = [frame for frame in frames if frame.group in others]
+    fresh = [x for x in frames if x.group not in others and x.identity not in learnt]
+    same_videos = [
+        *_some_scenes([frame for frame in fresh if frame.kind.is_outlined]),
+        *_some_scenes([frame for frame in fresh if not frame.kind.is_outlined]),
+    ]
+    known = [x for x in frames if x.identity in learnt and x.kind != Kind.SURELY_EMPTY]
+    earlier = list(evenly_spaced(known[::_EVERY], _MOST_EARLIER))
+    same_videos = _few(same_videos)
+    aside = {frame.identity for frame in (*same_videos, *other_videos, *earlier)}
+    training = [frame for frame in frames if frame.identity not in aside]
+    if not any(frame.kind.is_outlined for frame in training):
+        return Holdout(list(frames), [], [], [])
+    return Holdout(training, same_videos, _few(other_videos), earlier)
 
 
-def _far_end(frames: Sequence[ReviewedFrame]) -> tuple[list[ReviewedFrame], list[ReviewedFrame]]:
-    """A clip's earlier and later frames. Those that neighbour the earlier ones are in neither."""
-    ordered = sorted(frames, key=lambda x: x.frame)
+def _other_groups(frames: Sequence[TrainingFrame], learnt: Collection[str]) -> set[str]:
+    sizes = Counter(frame.group for frame in frames if frame.kind.is_outlined)
+    excluded = {frame.group for frame in frames if frame.identity in learnt}
+    excluded |= {group for group in sizes if sizes[group] > _LARGEST_OTHER * sizes.total()}
+    return validation_groups(sizes, _OTHER_SHARE, excluded=excluded)
 
-    def beyond(cut: int) -> list[ReviewedFrame]:
-        return [x for x in ordered[cut:] if x.seconds >= ordered[cut - 1].seconds + _APART_SECONDS]
 
-    cuts = range(max(round(len(ordered) * (1 - _MOST)), 1), len(ordered) + 1)
-    cut = max(cuts, key=lambda cut: (min(len(beyond(cut)), _SHARE * len(ordered)), cut))
-    return ordered[:cut], beyond(cut)
+def _some_scenes(frames: Sequence[TrainingFrame]) -> list[TrainingFrame]:
+    """Scenes that lie between the ones which are trained on, as unreviewed frames do."""
+    groups = defaultdict(list)
+    for frame in frames:
+        groups[frame.group].append(frame)
+    scenes: list[list[TrainingFrame]] = []
+    lone: list[list[TrainingFrame]] = []
+    for group in sorted(groups, key=lambda name: zlib.crc32(name.encode())):
+        found = _scenes(groups[group])
+        (scenes if len(found) > 1 else lone).extend(found)
+    scenes += lone
+    return [frame for scene in scenes[1::_EVERY] for frame in scene]
+
+
+def _scenes(frames: Sequence[TrainingFrame]) -> list[list[TrainingFrame]]:
+    """One group's frames in order. Each still is a scene."""
+    scenes: list[list[TrainingFrame]] = []
+    for frame in sorted(frames, key=lambda frame: frame.frame):
+        is_moment_later = bool(scenes) and frame.seconds - scenes[-1][0].seconds < _SCENE_SECONDS
+        if is_moment_later and not frame.source.is_still:
+            scenes[-1].append(frame)
+        else:
+            scenes.append([frame])
+    return scenes
+
+
+def _few(frames: Sequence[TrainingFrame]) -> list[TrainingFrame]:
+    outlined = [frame for frame in frames if frame.kind.is_outlined]
+    empty = [frame for frame in frames if not frame.kind.is_outlined]
+    return [*evenly_spaced(outlined, _MOST), *evenly_spaced(empty, _MOST)]

@@ -1,18 +1,16 @@
-"""Whether a fine-tuned model is better than its parent, on frames that neither learnt from."""
+"""Whether a fine-tuned model should replace the active one."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import StrEnum
+from statistics import fmean
 
-import numpy as np
-from scipy import special
-
-from napari_bptrans.masks.metrics import FrameScore, summarise
-from napari_bptrans.progress import count
+from napari_bptrans.training.finetune.comparison import Comparison, ScoredFrame, compare
 
 _FEWEST_SCENES = 5  # With fewer, the interval rests on too poor an estimate of the spread.
-_AS_GOOD = 0.9  # People accept outlines that are about this close to their own.
 _NOTICEABLE = 0.05  # A smaller loss of Dice is hard to see in an outline.
+_FEWEST_ADDED_ALARMS, _ADDED_ALARM_SHARE = 3, 0.1  # Less of either may well be chance.
+_FEWEST_SURE_POLYPS, _SAME_POLYP = 3, 0.5  # The latter is a Dice.
 
 
 class Outcome(StrEnum):
@@ -22,27 +20,47 @@ class Outcome(StrEnum):
     WORSE = "worse"
 
 
-@dataclass(frozen=True)
-class Verdict:
-    """Old against new.
+class Part(StrEnum):
+    """The sets of held-out frames. Only those of earlier rounds were learnt by a model."""
+
+    SAME_VIDEOS = "same_videos"
+    OTHER_VIDEOS = "other_videos"
+    DATASET = "dataset"
+    EARLIER_ROUNDS = "earlier_rounds"
+
+
+_TITLES = {
+    Part.SAME_VIDEOS: "the rest of the videos and folders that you reviewed",
+    Part.OTHER_VIDEOS: "other videos and folders",
+    Part.DATASET: "the validation set",
+    Part.EARLIER_ROUNDS: "your reviews of earlier rounds",
+}
+_HEADINGS = {
+    Outcome.BETTER: "Better than {}",
+    Outcome.UNPROVEN: "Ahead of {}, but unproven on so few frames",
+    Outcome.UNDECIDED: "Too little data to tell it from {}",
+    Outcome.WORSE: "Worse than {}",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verdict(Comparison):
+    """Its own figures are over all the frames that neither model learnt.
 
     Attributes
     ----------
-    gain, interval
-        The mean change of Dice over held-out scenes, with its 95% interval. An empty frame scores
-        1 without a mask and 0 with one.
+    against
+        The model that was active.
+    reason
+        Why it is worse.
     worse_frames
         Name, old Dice and new Dice of each frame that lost more than 0.05, the worst first.
     """
 
     outcome: Outcome
-    frames: int
-    old_dice: float | None = None
-    new_dice: float | None = None
-    old_false_alarms: float | None = None
-    new_false_alarms: float | None = None
-    gain: float | None = None
-    interval: tuple[float, float] | None = None
+    against: str
+    reason: str = ""
+    parts: dict[Part, Comparison] = field(default_factory=dict)
     worse_frames: tuple[tuple[str, float, float], ...] = ()
 
     @property
@@ -50,58 +68,62 @@ class Verdict:
         return self.outcome in (Outcome.BETTER, Outcome.UNPROVEN)
 
     def __str__(self) -> str:
+        heading = _HEADINGS[self.outcome].format(self.against)
+        lines = [f"{heading}: {self.reason}." if self.reason else f"{heading}."]
+        lines += [f"On {_TITLES[part]}: {figures}." for part, figures in self.parts.items()]
         if self.gain is None:
-            return (
-                "Too little data to tell: the reviewed frames are too alike for any to be held "
-                "out. Review frames from other videos, or further apart."
-            )
-        heading = "Ahead, but unproven" if self.outcome == Outcome.UNPROVEN else self.outcome
-        parts = []
-        if self.old_dice is not None:
-            parts.append(f"Dice {self.old_dice:.3f} to {self.new_dice:.3f}")
-        if self.old_false_alarms is not None:
-            parts.append(f"false alarms {self.old_false_alarms:.0%} to {self.new_false_alarms:.0%}")
-        parts.append(f"change {self.gain:+.3f}")
-        if self.interval:
-            parts[-1] += " (95% interval {:+.3f} to {:+.3f})".format(*self.interval)
-        frames = count(self.frames, "held-out frame")
-        return f"{heading.capitalize()} on {frames}: {', '.join(parts)}."
+            lines.append("No new review could be held out. Review more frames, further apart.")
+        elif Part.SAME_VIDEOS in self.parts and Part.OTHER_VIDEOS not in self.parts:
+            lines.append("To learn how it does on other videos, review frames of more videos.")
+        return "\n".join(lines)
 
 
 def judge(
-    old: Sequence[FrameScore],
-    new: Sequence[FrameScore],
-    names: Sequence[str],
-    by_model: Sequence[bool],
-    scenes: np.ndarray,
+    scored: Mapping[Part, Sequence[ScoredFrame]], agreements: Sequence[float], against: str
 ) -> Verdict:
-    """Compare frame by frame. Frames of one scene are near-copies, and count as one."""
-    if not old:
-        return Verdict(Outcome.UNDECIDED, 0)
-    # An accepted prediction gives the model that made it a Dice of 1, which nothing could match.
-    ceiling = np.where(by_model, _AS_GOOD, 1)
-    before, after = (np.minimum([score.dice for score in side], ceiling) for side in (old, new))
-    changes = np.bincount(scenes, after - before) / np.bincount(scenes)
-    gain, interval = float(changes.mean()), None
-    outcome = Outcome.UNPROVEN if gain > 0 else Outcome.UNDECIDED
-    if len(changes) > 1:
-        error = changes.std(ddof=1) / len(changes) ** 0.5
-        margin = float(special.stdtrit(len(changes) - 1, 0.975) * error)
-        interval = gain - margin, gain + margin
-        if gain + margin < 0:
-            outcome = Outcome.WORSE
-        elif gain - margin > 0 and len(changes) >= _FEWEST_SCENES:
-            outcome = Outcome.BETTER
-    lost = [i for i in np.argsort(after - before) if after[i] < before[i] - _NOTICEABLE]
-    old_scores, new_scores = summarise(old), summarise(new)
+    """``agreements`` are Dice between the two models, where the old is sure and both draw."""
+    parts = {part: compare(frames) for part, frames in scored.items() if frames}
+    every = [frame for frames in scored.values() for frame in frames]
+    fresh = [x for part, frames in scored.items() if part != Part.EARLIER_ROUNDS for x in frames]
+    pooled = compare(fresh)
+    reason = _harm(pooled, parts, every, agreements)
+    if reason:
+        outcome = Outcome.WORSE
+    elif pooled.gain is None or pooled.gain <= 0:
+        outcome = Outcome.UNDECIDED
+    elif pooled.interval and pooled.interval[0] > 0 and pooled.scenes >= _FEWEST_SCENES:
+        outcome = Outcome.BETTER
+    else:
+        outcome = Outcome.UNPROVEN
+    lost = [frame for frame in every if frame.is_reviewed and frame.change < -_NOTICEABLE]
+    lost.sort(key=lambda frame: frame.change)
     return Verdict(
-        outcome,
-        len(old),
-        old_scores.polyp_dice,
-        new_scores.polyp_dice,
-        old_scores.false_alarm_rate,
-        new_scores.false_alarm_rate,
-        gain,
-        interval,
-        tuple((names[i], old[i].dice, new[i].dice) for i in lost),
+        **vars(pooled),
+        outcome=outcome,
+        against=against,
+        reason=reason,
+        parts=parts,
+        worse_frames=tuple((frame.name, frame.old.dice, frame.new.dice) for frame in lost),
     )
+
+
+def _harm(
+    pooled: Comparison,
+    parts: Mapping[Part, Comparison],
+    frames: Sequence[ScoredFrame],
+    agreements: Sequence[float],
+) -> str:
+    """The first sign that the new model would do harm, in words; or nothing."""
+    # Masks that are all wrong in the same way agree with each other, held out or not.
+    if len(agreements) >= _FEWEST_SURE_POLYPS and fmean(agreements) < _SAME_POLYP:
+        return "it draws elsewhere on plain polyps. Check that the masks fit their frames"
+    if pooled.interval and pooled.interval[1] < 0:
+        return "it fits the held-out masks less well"
+    for part, figures in parts.items():
+        if figures.gain is not None and figures.gain < -_NOTICEABLE:
+            return f"it lost on {_TITLES[part]}"
+    empty = [frame for frame in frames if not frame.old.has_polyp]
+    added = sum(frame.new.has_mask - frame.old.has_mask for frame in empty)
+    if added >= max(_FEWEST_ADDED_ALARMS, _ADDED_ALARM_SHARE * len(empty)):
+        return f"it draws on {added} more of {len(empty)} frames with no polyp"
+    return ""
