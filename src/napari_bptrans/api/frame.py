@@ -23,6 +23,16 @@ class Frame:
         return self._context.store.frames.record(self._key)
 
     @property
+    def source(self) -> str:
+        """The name of its video or still, as `Project.sources` takes it."""
+        return self._context.store.sources[self._key.source].unique_name
+
+    @property
+    def index(self) -> int:
+        """Its place in that video; 0 for a still."""
+        return self._key.frame
+
+    @property
     def image(self) -> np.ndarray:
         """H x W x 3 uint8 RGB."""
         return self._context.image(self._key)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from napari_bptrans.api.arguments import PathLike, as_path, as_paths
 from napari_bptrans.api.context import Context, OnProgress, report_failures, run
+from napari_bptrans.api.frame import Frame
 from napari_bptrans.api.lesion import Lesion, lesions_of
 from napari_bptrans.api.source import Source, Sources
 from napari_bptrans.batch.settings import BatchSettings
@@ -20,12 +21,15 @@ from napari_bptrans.project.model_table import Version
 from napari_bptrans.project.relinking import relink, remove_sources
 from napari_bptrans.project.store import ProjectStore
 from napari_bptrans.review.editor import Undone
+from napari_bptrans.review.queue import review_queue
+from napari_bptrans.review.rounds import Round, list_rounds
 from napari_bptrans.review.status import list_sources, project_status
 from napari_bptrans.training.settings import FineTuneSettings
 
 # Jobs are imported where they run: torch, ONNX Runtime and PyAV take seconds to load.
 if TYPE_CHECKING:
     from napari_bptrans.batch.labelling import Summary
+    from napari_bptrans.batch.relabelling import Relabelled
     from napari_bptrans.exchange.exporting import Exported
     from napari_bptrans.exchange.importing import Imported
     from napari_bptrans.exchange.written_file import WrittenFile
@@ -113,7 +117,7 @@ class Project:
         seed: int = 0,
         progress: OnProgress = None,
     ) -> FineTuned | None:
-        """Learn from corrected and accepted frames. The result becomes active if it is ahead.
+        """Learn from every review. The result becomes active if it is ahead.
 
         Under torchrun, every process but the main one gets None.
         """
@@ -132,6 +136,25 @@ class Project:
         from napari_bptrans.training.finetune.job import fine_tune
 
         return run(fine_tune(store, settings), progress)
+
+    def relabel(self, *, device: str = "auto", progress: OnProgress = None) -> Relabelled:
+        """Label the unreviewed frames again with the active model, and say what changed."""
+        from napari_bptrans.batch.relabelling import relabel
+
+        store = self._context.store
+        segmenter = SegmenterSettings(model=store.models.resolve(None), device=device)
+        relabelled = run(relabel(store, BatchSettings(segmenter=segmenter)), progress)
+        report_failures(relabelled, relabelled.failures, did_some=relabelled.labelled > 0)
+        return relabelled
+
+    def worth_correcting(self, most: int = 10) -> list[Frame]:
+        """The unreviewed frames that are likeliest to be wrong, and unlike each other."""
+        keys = run(review_queue(self._context.store, most), None)
+        return [Frame(self._context, key) for key in keys]
+
+    def rounds(self) -> dict[str, Round]:
+        """By model: how much correcting its masks needed."""
+        return run(list_rounds(self._context.store), None)
 
     @property
     def models(self) -> list[str]:

@@ -7,13 +7,22 @@ from typing import Self
 
 import numpy as np
 
+from napari_bptrans.batch.adaptation import LEARNT_FRAMES, learn_polyp
 from napari_bptrans.errors import PromptError
-from napari_bptrans.inference.checks import Clip, checked_box, checked_clicks, checked_labels
+from napari_bptrans.inference.checks import (
+    Clip,
+    check_reference_frames,
+    checked_box,
+    checked_clicks,
+    checked_labels,
+)
 from napari_bptrans.inference.predictor import Predictor
+from napari_bptrans.inference.propagation import Propagation
 from napari_bptrans.inference.result import Result
 from napari_bptrans.inference.settings import SegmenterSettings
 from napari_bptrans.progress import Progress, finish
 from napari_bptrans.sources.pixels import as_rgb
+from napari_bptrans.training.data.examples import evenly_spaced
 
 
 class Segmenter(Predictor):
@@ -87,12 +96,15 @@ class Segmenter(Predictor):
     ) -> Iterator[tuple[int, Result]]:
         """Carry corrected masks to the frames around them, both ways, each polyp with its label.
 
+        A throwaway copy of the model first learns the masks, which takes a few seconds.
         Each frame that a polyp reaches comes once, and those in ``masks`` never. An empty mask
         says "no polyp", and nothing is carried past it. A low confidence marks the frames where a
         correction would help most.
         """
-        finish(self.load_refiner_job(), _announce)
-        steps = self.propagate_job(frames, masks, range(len(frames)))
+        check_reference_frames(frames, masks)
+        outlined = [index for index in sorted(masks) if np.any(masks[index])]
+        adapted = finish(learn_polyp(self, frames, masks, evenly_spaced(outlined, LEARNT_FRAMES)))
+        steps = Propagation(adapted.segment, frames, masks).through(range(len(frames)))
         return ((index, result) for index, result in steps if result is not None)
 
 

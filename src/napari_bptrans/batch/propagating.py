@@ -1,19 +1,31 @@
 """The job behind the Propagate action."""
 
+import itertools
+import math
+import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from napari_bptrans.batch.adaptation import LEARNT_FRAMES, learn_polyp
 from napari_bptrans.errors import PromptError
 from napari_bptrans.inference.predictor import Predictor
+from napari_bptrans.inference.propagation import Propagation
+from napari_bptrans.inference.result import Result
 from napari_bptrans.masks.codec import decode_mask, encode_mask
 from napari_bptrans.progress import Job, Progress, count
-from napari_bptrans.project.records import State
+from napari_bptrans.project.lesion_table import REJECTED
+from napari_bptrans.project.records import Action, FrameId, State
 from napari_bptrans.review.editor import Editor
+from napari_bptrans.review.lesion_linking import update_lesions
+from napari_bptrans.review.lesions import stored_lesions
 from napari_bptrans.review.source_stack import SourceStack
+from napari_bptrans.training.data.examples import evenly_spaced
 
 _CHAIN_SECONDS = 10  # Reviewed frames up to this far apart are taken to show the same stretch.
+_PREVIEW_FRAMES = 3  # On each side.
+_SAVE_SECONDS = 0.5
 
 
 @dataclass
@@ -93,20 +105,79 @@ def propagate_stack(
     index: int,
     chosen: range | None = None,
 ) -> Job[Propagated]:
-    """Carry the mask at ``index`` to the frames around it. A cancelled job keeps what it has."""
+    """Carry the mask at ``index`` over its lesion, or a chosen range. Masks are saved as they come.
+
+    The nearest frames get a first mask from motion alone, while the model has yet to learn.
+    """
     stack.refresh()
-    references, within = choose_references(stack.frame_status, stack.times, index, chosen)
+    status = stack.frame_status
+    references, within = choose_references(status, stack.times, index, chosen)
+    is_outlined = status["polyp"] & (status["state"] >= State.CORRECTED)
+    start = min((i for i in references if status["polyp"][i]), key=lambda i: abs(i - index))
     predictor = yield from loading
-    yield from predictor.load_refiner_job()
-    masks, propagated = {}, Propagated()
-    try:
-        with stack.reader() as frames:
-            steps = predictor.propagate_job(frames, _ReferenceMasks(stack, references), within)
-            for reached, result in steps:
+    saver = _Saver(stack, editor, f"propagated with {predictor.origin}")
+    with stack.reader() as frames:
+        masks = _ReferenceMasks(stack, references)
+        unlearnt = Propagation(predictor.segment, frames, masks)
+        for way in (1, -1):
+            nearest = range(start + way, start + way * (_PREVIEW_FRAMES + 1), way)
+            free = itertools.takewhile(lambda i: i in within and i not in references, nearest)
+            yield from saver.save(unlearnt.along(start, list(free)))
+
+        lesion = [] if chosen else (yield from _lesion_frames(stack, start))
+        outlined = sorted({start, *(i for i in (*references, *lesion) if is_outlined[i])})
+        adapted = yield from learn_polyp(
+            predictor, frames, masks, _to_learn(status, outlined, start)
+        )
+        propagation = Propagation(adapted.segment, frames, masks)
+        reached = yield from saver.save(propagation.through(within))
+        left = [i for i in lesion if i not in reached and status["state"][i] < State.CORRECTED]
+        for way in ([i for i in left if i > start], [i for i in reversed(left) if i < start]):
+            yield from saver.save(propagation.along(start, way, patience=math.inf))
+    return saver.propagated
+
+
+def _lesion_frames(stack: SourceStack, index: int) -> Job[list[int]]:
+    """The indices of every visit to the lesions on one frame."""
+    source, key = stack.source(index), stack.key(index)
+    yield from update_lesions(stack.project, [source.id])
+    lesions = [x for x in stored_lesions(stack.project, source) if key.frame in x.frames]
+    frames = {frame for x in lesions if x.state != REJECTED for frame in x.frames}
+    return [frame + index - key.frame for frame in sorted(frames)]
+
+
+def _to_learn(status: np.ndarray, outlined: list[int], start: int) -> list[int]:
+    """The start, and corrections from all over. An accepted prediction would teach nothing new."""
+    corrected = [i for i in outlined if i != start and status["state"][i] == State.CORRECTED]
+    return [start, *evenly_spaced(corrected, LEARNT_FRAMES - 1)]
+
+
+class _Saver:
+    """Saves a job's masks every so often, all as one undo."""
+
+    def __init__(self, stack: SourceStack, editor: Editor, origin: str) -> None:
+        self.propagated = Propagated()
+        self._stack, self._editor, self._origin = stack, editor, origin
+        self._action: Action | None = None
+
+    def save(self, steps: Iterator[tuple[int, Result | None]]) -> Job[set[int]]:
+        """Returns the indices that got a mask. A cancelled job keeps what it has."""
+        reached, saved = set(), time.monotonic()
+        waiting: dict[FrameId, bytes] = {}
+        try:
+            for index, result in steps:
                 if result is not None:
-                    masks[stack.key(reached)] = encode_mask(result.labels)
-                    propagated.confidences[reached] = result.confidence
-                yield Progress("Propagating", detail=f"frame {reached:,}")
-    finally:
-        editor.put_propagated(masks, f"propagated with {predictor.origin}")
-    return propagated
+                    reached.add(index)
+                    waiting[self._stack.key(index)] = encode_mask(result.labels)
+                    self.propagated.confidences[index] = result.confidence
+                if time.monotonic() - saved > _SAVE_SECONDS:
+                    self._write(waiting)
+                    waiting, saved = {}, time.monotonic()
+                yield Progress("Propagating", detail=f"frame {index:,}")
+        finally:
+            self._write(waiting)
+        return reached
+
+    def _write(self, masks: Mapping[FrameId, bytes]) -> None:
+        if masks:
+            self._action = self._editor.put_propagated(masks, self._origin, self._action)

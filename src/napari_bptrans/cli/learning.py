@@ -130,9 +130,12 @@ def finetune(
     device: options.Device = "auto",
     learning_rate: float = FineTuneSettings.learning_rate,
     seed: int = 0,
+    relabel: Annotated[
+        bool, Option("--relabel", help="If it becomes active, label the unreviewed frames again.")
+    ] = False,
     as_json: options.Json = False,
 ) -> None:
-    """Learn from corrected and accepted frames. The new model becomes active if it is ahead."""
+    """Learn from every review. The new model becomes active if it is ahead."""
     with napari_bptrans.open_project(project, create=False) as opened:
         result = call(
             opened.fine_tune,
@@ -143,14 +146,18 @@ def finetune(
             learning_rate=learning_rate,
             seed=seed,
         )
-    if result is None:  # Under torchrun, only the main process has one.
-        return
+        if result is None:  # Under torchrun, only the main process has one.
+            return
+        changes = call(opened.relabel, device=device) if relabel and result.active else None
     lines = [str(result)]
     if worse := result.verdict.worse_frames:
         lines.append(table([("got worse", "old Dice", "new Dice"), *worse[:10]]))
-    if result.active:
-        lines.append("Run 'bptrans segment' again to predict the unreviewed frames with it.")
     record = asdict(result)
+    if changes:
+        lines.append(str(changes))
+        record["relabelled"] = asdict(changes) | {"largest": [x for _, x in changes.largest]}
+    elif result.active:
+        lines.append("Run 'bptrans segment' again to label the unreviewed frames with it.")
     scores = record.pop("verdict")
     scores["held_out_frames"] = scores.pop("frames")
     answer("\n".join(lines), record | {"verdict": scores.pop("outcome")} | scores, as_json)
@@ -166,8 +173,13 @@ def models(
         if use:
             call(opened.use_model, use)
         active, versions = opened.active_model, opened.tuned_models
+        rounds = opened.rounds()
         notes = dict.fromkeys([*opened.models, active], "")
     notes |= {v.name: f"from {v.parent}, {v.created[:10]}. {v.summary}" for v in versions}
-    rows = [["*" if name == active else "", name, note] for name, note in notes.items()]
+    rows = [
+        ["*" if name == active else "", name, str(rounds.get(name, "")), note]
+        for name, note in notes.items()
+    ]
     record = {"active": active, "models": list(notes), "versions": [v._asdict() for v in versions]}
+    record["rounds"] = [each._asdict() for each in rounds.values()]
     answer(table(rows), record, as_json)

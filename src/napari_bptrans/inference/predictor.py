@@ -1,27 +1,24 @@
 """Frames in, polyps out."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Self
 
 import numpy as np
 
 from napari_bptrans.errors import ModelError
-from napari_bptrans.inference.checks import Clip, check_reference_frames
 from napari_bptrans.inference.devices import block_triton_import, resolve_device
 from napari_bptrans.inference.prefetch import prefetch
-from napari_bptrans.inference.propagation import propagate
 from napari_bptrans.inference.refiner import Refiner
-from napari_bptrans.inference.result import Detection, Result, make_result
+from napari_bptrans.inference.result import Detection, make_result
 from napari_bptrans.inference.runtime import Runtime, load_runtime
 from napari_bptrans.inference.settings import OperatingPoint, SegmenterSettings
-from napari_bptrans.inference.tracker import Tracker
 from napari_bptrans.masks.logit_map import LogitMap
 from napari_bptrans.masks.view import view_of
-from napari_bptrans.model.catalogue import find_model, find_refiner
+from napari_bptrans.model.catalogue import ModelFile, find_model, find_refiner
 from napari_bptrans.model.config import ModelConfig
-from napari_bptrans.progress import Job, finish
+from napari_bptrans.progress import Job
 from napari_bptrans.sources.pixels import as_rgb
 
 
@@ -35,8 +32,9 @@ class Predictor:
         self.device = settings.device
         self.operating_point = OperatingPoint(identity, config.threshold, settings.sensitivity)
         self.origin = self.operating_point.origin
+        self.model: ModelFile | None = None  # Where it was loaded from a file.
         self._config = config
-        self._settings = settings
+        self.settings = settings
         self._refiner: Refiner | None = None
 
     @classmethod
@@ -46,7 +44,9 @@ class Predictor:
         settings = replace(settings, device=resolve_device(settings.device))
         model = yield from find_model(settings.model)
         runtime = yield from load_runtime(model, settings.device, threads)
-        return cls(runtime, model.config, settings, model.identity)
+        predictor = cls(runtime, model.config, settings, model.identity)
+        predictor.model = model
+        return predictor
 
     def segment(self, image: np.ndarray) -> Detection:
         """Find the polyps in one image: RGB, RGBA or grey, of any size and common type."""
@@ -61,20 +61,12 @@ class Predictor:
             yield from results
 
     def load_refiner_job(self) -> Job[Refiner]:
-        """Load what clicks, boxes and propagation need, which they otherwise do on first use."""
+        """Load what clicks and boxes need, which they otherwise do on first use."""
         if self._refiner is None:
             model = yield from find_refiner()
             runtime = yield from load_runtime(model, self.device)
             self._refiner = Refiner(runtime, model.config.size, lambda f: self.segment(f).logit_map)
         return self._refiner
-
-    def propagate_job(
-        self, frames: Clip, masks: Mapping[int, np.ndarray], within: range
-    ) -> Iterator[tuple[int, Result | None]]:
-        """Masks carried through a range, with None for each frame whose result must wait."""
-        check_reference_frames(frames, masks)
-        refiner = finish(self.load_refiner_job())
-        return propagate(Tracker(refiner, self.segment), frames, masks, within)
 
     def _segment_batch(self, frames: Sequence[np.ndarray]) -> list[Detection]:
         views = [view_of(frame, crop=self._config.crop_to_view) for frame in frames]
@@ -84,7 +76,7 @@ class Predictor:
         threshold = self.operating_point.threshold
         return [
             make_result(
-                frame, LogitMap(cells, view), score, threshold=threshold, pcs=self._settings.pcs
+                frame, LogitMap(cells, view), score, threshold=threshold, pcs=self.settings.pcs
             )
             for frame, view, cells, score in zip(frames, views, logits, presence, strict=True)
         ]

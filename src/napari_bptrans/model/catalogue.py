@@ -67,8 +67,8 @@ def _find(model: str | Path) -> Job[ModelFile]:
     path = _WEIGHTS / f"{model}.safetensors" if model in BUNDLED else Path(model).expanduser()
     if model == "paper" and not paths.is_file(path):
         raise ModelError(
-            "The model 'paper' comes untrained. Run 'bptrans train recipes/paper.toml' and give "
-            "the path of its checkpoint, or give the path of a Polyp-PVT checkpoint."
+            "The model 'paper' comes untrained. Give the path of a Polyp-PVT checkpoint, or of "
+            "the one that 'bptrans train recipes/paper.toml' makes from timm/pvt_v2_b2.in1k."
         )
     try:
         with path.open("rb") as file:

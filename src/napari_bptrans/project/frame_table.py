@@ -234,6 +234,17 @@ class FrameTable:
         sql = "SELECT descriptor FROM frames WHERE source = ? AND frame = ?"
         return [self._database.value(sql, key) or bytes(DESCRIPTOR_BYTES) for key in keys]
 
+    def predicted_masks(self, source: int) -> Iterator[tuple[int, bytes]]:
+        """Each frame whose answer is a model's polyp, with that mask."""
+        last = -1
+        while rows := self._database.query(
+            f"""SELECT frame, mask FROM {ANSWERS} WHERE source = ? AND frame > ?
+            AND state = {State.PREDICTED:d} AND polyp ORDER BY frame LIMIT {_PAGE}""",
+            [source, last],
+        ):
+            yield from ((row["frame"], row["mask"]) for row in rows)
+            last = rows[-1]["frame"]
+
     def source_counts(self) -> list[SourceCounts]:
         """A row for each clip and each collection of stills, under a name of its own."""
         seen = [state for state in State if state != State.UNSEEN]

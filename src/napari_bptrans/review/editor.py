@@ -212,15 +212,30 @@ class Editor:
         marked.changed = list(step.changes)
         return marked
 
-    def put_propagated(self, masks: Mapping[FrameId, bytes], origin: str) -> list[FrameId]:
-        """Lay masks over all but human work. Returns the frames that took theirs."""
-        with self.step("propagate") as step:
-            for key, mask in masks.items():
-                record = self.project.frames.record(key)
-                if not record.is_human:
+    def put_propagated(
+        self, masks: Mapping[FrameId, bytes], origin: str, action: Action | None = None
+    ) -> Action:
+        """Lay masks over all but human work.
+
+        With the ``action`` that an earlier call returned, they are part of the same undo.
+        """
+        with self._store_lock:
+            earlier = next((step for step in self._past if step.action == action), None)
+            with self.step("propagate") as step:
+                step.action = earlier.action if earlier else step.action
+                for key, mask in masks.items():
+                    record = self.project.frames.record(key)
+                    if record.is_human or self.project.reviews.amend(key, step.action, mask):
+                        continue
                     review = ReviewRecord(State.PROPAGATED, origin, mask, "", step.action)
                     step.changes[key] = Change(record.review, review)
-        return list(step.changes)
+            if earlier:
+                for key in earlier.changes.keys() & masks.keys():
+                    before, after = earlier.changes[key]
+                    earlier.changes[key] = Change(before, after._replace(mask=masks[key]))
+                if step.changes:
+                    earlier.changes |= self._past.pop().changes
+        return step.action
 
     def restore(self, key: FrameId, review: ReviewRecord) -> None:
         """Put an entry of a frame's history in force again, on this person's word."""

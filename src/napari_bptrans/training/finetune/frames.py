@@ -6,14 +6,13 @@ from enum import Enum, auto
 from pathlib import PurePosixPath
 
 import numpy as np
-from PIL import Image
 
 from napari_bptrans.masks.codec import decode_mask
 from napari_bptrans.project.records import FrameId
 from napari_bptrans.project.source_record import SourceRecord
 from napari_bptrans.project.store import ProjectStore
+from napari_bptrans.training.data.examples import shrink
 
-_SIDE = 640
 _CACHED_FRAMES = 256  # About 250 MB, however many frames the project has.
 
 
@@ -77,14 +76,11 @@ class FrameReader:
 
     def _read(self, frame: TrainingFrame) -> tuple[np.ndarray, np.ndarray]:
         with self._project.sources.open(frame.source) as frames:
-            image = Image.fromarray(frames[frame.frame])
-        image.thumbnail((_SIDE, _SIDE), Image.Resampling.BILINEAR)
+            image = frames[frame.frame]
         if frame.review is None:
-            return np.asarray(image), np.zeros((image.height, image.width), bool)
+            return shrink(image, np.zeros(image.shape[:2], bool))
         stored = self._project.reviews.mask(frame.review)
-        labels = decode_mask(self._project.frames.record(frame.key).checked(stored))
-        mask = Image.fromarray((labels > 0) * np.uint8(255))
-        return np.asarray(image), np.asarray(mask.resize(image.size, Image.Resampling.BOX)) > 127
+        return shrink(image, decode_mask(self._project.frames.record(frame.key).checked(stored)))
 
 
 @dataclass(frozen=True)
