@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
+from making import synthetic, write_video
 
-from napari_bptrans import BPTransError
+from napari_bptrans import BPTransError, open_project
 from napari_bptrans.batch.propagating import choose_references
 from napari_bptrans.project.frame_table import FRAME_STATUS
 from napari_bptrans.project.records import State
@@ -38,3 +39,47 @@ def test_a_frame_without_a_mask_is_no_start(frame_status, index):
 
 def test_nearby_is_measured_in_seconds(frame_status):
     assert choose_references(frame_status, TIMES / 2.4, 410, None)[0] == [100, 400, 410, 420, 900]
+
+
+@pytest.fixture
+def two_visits(tmp_path, monkeypatch):
+    """A polyp on frames 0 to 5 and 16 to 19, merged into one lesion."""
+    monkeypatch.setattr("napari_bptrans.training.adapting.STEPS", 2)
+    indices = [*range(22, 28), *[0] * 10, *range(30, 34)]
+    clip = write_video(tmp_path / "clip.mp4", [synthetic(index)[0] for index in indices])
+    with open_project(tmp_path / "work") as work:
+        work.segment(clip, device="cpu")
+        video = work.sources["clip.mp4"]
+        if len(video.lesions) > 1:
+            video.lesions[0].merge(video.lesions[1])
+        video.correct(1, synthetic(23)[1])
+        yield work, video
+
+
+def states(video):
+    return [frame.state for frame in video]
+
+
+def test_it_covers_every_visit_of_the_lesion_as_one_undo(two_visits):
+    work, video = two_visits
+    video.clear(range(8, 14))
+    before = states(video)
+    assert {0, 2, 3, 4, 5, 16, 17, 18, 19} <= set(video.propagate(1, device="cpu").frames)
+    masks = [frame.labels for frame in video]
+    assert len(video[2].history) == 1
+    work.undo()
+    assert states(video) == before
+    work.redo()
+    assert np.array_equal([frame.labels for frame in video], masks)
+
+
+def test_the_nearest_frames_are_saved_before_the_model_has_learnt(two_visits):
+    _, video = two_visits
+
+    def cancel_at_learning(progress):
+        if progress.stage.startswith("Learning"):
+            raise InterruptedError
+
+    with pytest.raises(InterruptedError):
+        video.propagate(1, device="cpu", progress=cancel_at_learning)
+    assert [frame.index for frame in video if str(frame.state) == "propagated"] == [0, 2, 3, 4]

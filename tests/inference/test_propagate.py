@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from making import dice, disc, noise, synthetic
+from scipy import ndimage
 
 from napari_bptrans import BPTransError
 
@@ -61,3 +62,18 @@ def test_no_polyp_is_a_barrier(segmenter):
 def test_an_unusable_start_gets_a_clear_answer(segmenter, masks, words):
     with pytest.raises(BPTransError, match=words):
         list(segmenter.propagate([FRAME] * 2, masks))
+
+
+def test_a_correction_is_kept_across_a_jump(segmenter):
+    """The person outlines more than the model does, and the next picture is turned over."""
+    wider = ndimage.binary_dilation(MASK, iterations=9)
+    jumped, truth = FRAME[::-1, ::-1], wider[::-1, ::-1]
+    ((_, carried),) = segmenter.propagate([FRAME, jumped], {0: wider})
+    before = dice(segmenter.segment(jumped).labels, truth)
+    assert 1 - dice(carried.labels, truth) < 0.6 * (1 - before)
+
+
+def test_the_model_itself_learns_nothing(segmenter):
+    before = segmenter.segment(FRAME).labels
+    list(segmenter.propagate([FRAME] * 2, {0: ~MASK}))
+    assert np.array_equal(segmenter.segment(FRAME).labels, before)

@@ -164,7 +164,7 @@ def test_an_unmasked_frame_teaches_presence_and_no_outline(tmp_path):
     logits, gate, presence = (
         torch.zeros(shape, requires_grad=True) for shape in ((4, 1, 16, 16), (4, 1, 2, 2), 4)
     )
-    total_loss(Outputs(logits, [logits], gate, presence), batch, settings).backward()
+    total_loss(Outputs(logits, [logits], gate, presence, logits), batch, settings).backward()
     for output in (logits, gate):
         assert torch.equal(output.grad.flatten(1).any(1), ~batch.is_unmasked)
     assert torch.equal(presence.grad < 0, batch.is_unmasked)
@@ -178,7 +178,7 @@ def test_the_peak_loss_minds_a_false_alarm_of_one_cell():
 
     def cost(logits, weight):
         settings = TrainSettings(peak_weight=weight, iou_on_empty=False)
-        return total_loss(Outputs(logits, [logits], None, None), empty, settings).item()
+        return total_loss(Outputs(logits, [logits], None, None, logits), empty, settings).item()
 
     assert cost(speck, 0) < 0.01
     assert cost(silent, 0.1) < 0.01

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 from napari_bptrans.errors import SettingsError
 from napari_bptrans.progress import Job, finish
-from napari_bptrans.project.lesion_table import STATE, Value
+from napari_bptrans.project.lesion_table import ACCEPTED, STATE, Value
 from napari_bptrans.project.records import Action, FrameId
 from napari_bptrans.project.sighting_table import SightingRecord
 from napari_bptrans.project.store import ProjectStore
 from napari_bptrans.review.facts import FACTS, checked_fact
-from napari_bptrans.review.lesion_linking import ACCEPTED, update_lesions
+from napari_bptrans.review.lesion_linking import update_lesions
 
 
 class IncomingLesion(NamedTuple):

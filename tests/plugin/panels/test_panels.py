@@ -2,7 +2,15 @@ import sys
 import threading
 
 import pytest
-from making import answers, stored, synthetic, write_dataset, write_image, write_tiny_model
+from making import (
+    answers,
+    prediction,
+    stored,
+    synthetic,
+    write_dataset,
+    write_image,
+    write_tiny_model,
+)
 from qtpy.QtCore import Qt, QTimer
 from qtpy.QtWidgets import QDialog, QFileDialog, QMenu, QMessageBox
 
@@ -13,7 +21,7 @@ from napari_bptrans.plugin.panels.review_panel import ReviewPanel
 from napari_bptrans.plugin.panels.segment_panel import SegmentPanel
 from napari_bptrans.plugin.widgets.tasks import wait_for
 from napari_bptrans.progress import Progress
-from napari_bptrans.project.records import State
+from napari_bptrans.project.records import FrameId, State
 
 
 @pytest.fixture
@@ -192,7 +200,7 @@ def test_fine_tuning_leaves_the_panels_usable(workspace, show, run, qtbot, clip,
     workspace.current.go_to(2)
     for _ in range(4):
         review.buttons["K"].click()
-    qtbot.waitUntil(lambda: "4 reviewed frames from 1 file: 3 with" in tune.material.text())
+    qtbot.waitUntil(lambda: "4 reviewed frames from 1 file" in tune.material.text())
 
     workspace.use_model(str(write_tiny_model(tmp_path / "tiny.safetensors")))
     tune.start_button.click()
@@ -200,10 +208,22 @@ def test_fine_tuning_leaves_the_panels_usable(workspace, show, run, qtbot, clip,
     review.buttons["U"].click()
     assert stored(workspace.project, 1, 6)[0] == State.UNUSABLE
     qtbot.waitUntil(tune.start_button.isEnabled, timeout=60_000)
-    assert "tuned-1 was saved" in tune.job.note.text()
+    assert "It was saved" in tune.job.note.text()
     assert "tuned-1" in segment.models.model.choices
 
     tune.versions.setCurrentRow(0)
     tune.use_button.click()
     assert segment.models.model.value == workspace.project.models.active == "fast"
-    assert "12 already done" in run(tune.again_button, tune.again)
+    assert "Nothing changed" in run(tune.again_button, tune.again)
+
+
+def test_predicting_again_lists_what_changed_and_leads_there(workspace, show, run, qtbot, clip):
+    tune, segment = show(FineTunePanel), show(SegmentPanel)
+    workspace.open(clip)
+    run(segment.all_button, segment.job)
+    qtbot.waitUntil(lambda: len(tune.suggestions.frames) > 0)
+    workspace.project.frames.save_predictions({FrameId(1, 5): prediction(0 * synthetic(0)[1])})
+    assert "1 gained a mask, 0 lost" in run(tune.again_button, tune.again)
+    assert tune.changes.item(0).text() == "clip.mp4, frame 5: gained"
+    tune.changes.clicked.emit(tune.changes.model().index(0, 0))
+    assert workspace.current.index == 5
