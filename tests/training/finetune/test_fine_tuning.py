@@ -7,10 +7,12 @@ import sys
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
 from making import (
     TINY,
     add,
     disc,
+    label_images,
     noise,
     prediction,
     review,
@@ -28,8 +30,11 @@ from napari_bptrans.model.network import BPTrans
 from napari_bptrans.progress import finish
 from napari_bptrans.project.records import FrameId, State
 from napari_bptrans.sources.dataset import find_pairs
+from napari_bptrans.training.data.examples import InMemoryExample
+from napari_bptrans.training.data.wall import wall_beside
 from napari_bptrans.training.finetune import job as fine_tuning
 from napari_bptrans.training.finetune import tuner
+from napari_bptrans.training.finetune.presence_calibration import PresenceCalibration
 from napari_bptrans.training.finetune.verdict import Outcome, Part
 from napari_bptrans.training.settings import FineTuneSettings
 
@@ -96,7 +101,7 @@ def test_held_out_frames_are_learnt_after_they_have_judged(project, tmp_path, mo
     stages, learn = [], tuner.Tuner.learn
 
     def spy(self, examples, weights, until):
-        stages.append({x.frame.frame for x in examples if hasattr(x, "frame")})
+        stages.append({x.frame.frame for x in examples})
         return learn(self, examples, weights, until)
 
     monkeypatch.setattr(tuner.Tuner, "learn", spy)
@@ -156,6 +161,24 @@ def test_a_model_that_is_ahead_becomes_active_and_rolls_back(project, tmp_path, 
     )
     project.models.activate(str(parent))
     assert np.array_equal(mask(), before)
+
+
+@pytest.mark.parametrize(("drift", "left"), [(2, 0), (-1, -1)])
+def test_a_greater_readiness_to_see_polyps_in_bare_wall_is_taken_back(drift, left):
+    network = BPTrans(TINY)
+    examples = [InMemoryExample(noise(i), BLOB > 0) for i in range(3)]
+    calibration = PresenceCalibration(network, examples)
+    before = calibration.scores()
+    network.presence.bias.data += drift
+    calibration.restore()
+    assert calibration.scores() - before == pytest.approx([left] * 3, abs=1e-4)
+
+
+@given(label_images)
+def test_the_wall_beside_polyps_is_inside_the_frame_and_holds_none_of_them(labels):
+    if wall := wall_beside(noise(0, labels.shape), labels):
+        assert labels[wall.slices].shape == wall.shape
+        assert not labels[wall.slices].any()
 
 
 def test_cancel_leaves_no_trace(project, tmp_path):

@@ -35,7 +35,7 @@ def shares(project):
     examples, weights = mixture(listed(project), FrameReader(project))
     found = Counter()
     for example, weight in zip(examples, weights, strict=True):
-        found[example.frame.kind if hasattr(example, "frame") else None] += weight
+        found[example.frame.kind] += weight
     return found
 
 

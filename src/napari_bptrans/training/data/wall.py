@@ -1,41 +1,35 @@
-"""The wall beside a polyp: a true "no polyp" example from the same scope, for no labelling."""
-
-from dataclasses import dataclass
+"""The wall beside a polyp: a picture of no polyp from the same scope, for no labelling."""
 
 import numpy as np
 
 from napari_bptrans.masks.box import Box, bounding_box
 from napari_bptrans.masks.view import field_of_view
-from napari_bptrans.sources.dataset import Example
 
 _MARGIN = 0.04  # Of the view, around the polyps.
 _LEAST_SIDE = 0.35  # Of the view. A narrower strip would be enlarged into a blur.
 _LONGEST = 1.6  # Times the other side.
 
 
-@dataclass(frozen=True)
-class WallBeside:
-    """The widest strip of a frame's view that holds no polyp; the whole frame if none is wide."""
+def wall_beside(image: np.ndarray, mask: np.ndarray) -> Box | None:
+    """The middle of the widest strip of the view that holds no polyp, if one is wide enough."""
+    polyps, view = bounding_box(mask), field_of_view(image)
+    if polyps is None:
+        return view
+    down, across = (round(_MARGIN * side) for side in view.shape)
+    strips = (
+        view._replace(bottom=min(polyps.top - down, view.bottom)),
+        view._replace(top=max(polyps.bottom + down, view.top)),
+        view._replace(right=min(polyps.left - across, view.right)),
+        view._replace(left=max(polyps.right + across, view.left)),
+    )
 
-    example: Example
+    def narrowness(box: Box) -> float:
+        return min(box.shape[0] / view.shape[0], box.shape[1] / view.shape[1])
 
-    def read(self) -> tuple[np.ndarray, np.ndarray]:
-        image, mask = self.example.read()
-        polyps, view = bounding_box(mask), field_of_view(image)
-        if polyps is None:
-            return image, mask
-        down, across = (round(_MARGIN * side) for side in view.shape)
-        strips = (
-            view._replace(bottom=polyps.top - down),
-            view._replace(top=polyps.bottom + down),
-            view._replace(right=polyps.left - across),
-            view._replace(left=polyps.right + across),
-        )
-        strip = max(strips, key=lambda box: min(np.divide(box.shape, view.shape)))
-        if min(np.divide(strip.shape, view.shape)) < _LEAST_SIDE:
-            return image, mask
-        height, width = np.minimum(strip.shape, round(_LONGEST * min(strip.shape))).tolist()
-        top = strip.top + (strip.shape[0] - height) // 2
-        left = strip.left + (strip.shape[1] - width) // 2
-        crop = Box(top, left, top + height, left + width)
-        return image[crop.slices], mask[crop.slices]
+    strip = max(strips, key=narrowness)
+    if narrowness(strip) < _LEAST_SIDE:
+        return None
+    height, width = (min(side, round(_LONGEST * min(strip.shape))) for side in strip.shape)
+    top = strip.top + (strip.shape[0] - height) // 2
+    left = strip.left + (strip.shape[1] - width) // 2
+    return Box(top, left, top + height, left + width)

@@ -14,7 +14,7 @@ from napari_bptrans.project.model_table import Version
 from napari_bptrans.project.store import ProjectStore
 from napari_bptrans.training.distributed import join_world
 from napari_bptrans.training.finetune import validation
-from napari_bptrans.training.finetune.frames import FrameReader, Kind, TrainingFrame
+from napari_bptrans.training.finetune.frames import FrameExample, FrameReader, Kind, TrainingFrame
 from napari_bptrans.training.finetune.holdout import Holdout, hold_out
 from napari_bptrans.training.finetune.mixture import mixture
 from napari_bptrans.training.finetune.reviewed_frames import list_reviewed
@@ -74,7 +74,8 @@ def fine_tune(project: ProjectStore, settings: FineTuneSettings) -> Job[FineTune
         old = yield from validation.answers_of(old_model, judged)
         del old_model
 
-        tuner = Tuner(parent, settings, _scenes(frames), world)
+        outlined = [FrameExample(reader, frame) for frame in frames if frame.kind.is_outlined]
+        tuner = Tuner(parent, settings, outlined, _scenes(frames), world)
         held_out = set(frames) - set(holdout.training)
         until = JUDGED_AT if held_out else 1.0
         yield TrainingStep(tuner.stage, 0, 100, dice=_dice(judged, old))

@@ -5,7 +5,6 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from napari_bptrans.sources.dataset import Example
-from napari_bptrans.training.data.wall import WallBeside
 from napari_bptrans.training.finetune.frames import FrameExample, FrameReader, Kind, TrainingFrame
 
 EMPTY_SHARE = 0.25  # Of each batch.
@@ -19,7 +18,7 @@ _WEIGHTS = {
 }
 _CORRECTION_SHARE = 0.05  # Of the polyp frames drawn, each correction has at least this,
 _ALL_CORRECTIONS_SHARE = 0.5  # until they have this together.
-_ENOUGH_EMPTY = 48.0  # In those weights. What is lacking is made up with wall beside polyps.
+_ENOUGH_EMPTY = 16.0  # In those weights. Fewer empty frames fill less of the batch.
 _NEW_WEIGHT = 2.0
 
 
@@ -27,7 +26,6 @@ def mixture(
     frames: Sequence[TrainingFrame], reader: FrameReader, new: Collection[TrainingFrame] = ()
 ) -> tuple[list[Example], list[float]]:
     """Examples and their weights. ``new`` frames missed the first stage, and catch up."""
-    examples: list[Example] = [FrameExample(reader, frame) for frame in frames]
     weights = np.array([_WEIGHTS[frame.kind] * frame.scenes for frame in frames])
     weights[[frame in new for frame in frames]] *= _NEW_WEIGHT
     is_polyp = np.array([frame.kind.is_outlined for frame in frames])
@@ -39,6 +37,4 @@ def mixture(
         weights[is_other] *= (1 - least) / weights[is_other].sum()
     weights[is_polyp] *= (1 - EMPTY_SHARE) / weights[is_polyp].sum()
     weights[~is_polyp] *= EMPTY_SHARE / max(weights[~is_polyp].sum(), _ENOUGH_EMPTY)
-    lacking = max(1 - weights.sum(), 0)
-    walls = [WallBeside(examples[index]) for index in np.flatnonzero(is_polyp)]
-    return examples + walls, [*weights, *(weights[is_polyp] * lacking / (1 - EMPTY_SHARE))]
+    return [FrameExample(reader, frame) for frame in frames], weights.tolist()

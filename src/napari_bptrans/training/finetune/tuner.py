@@ -10,6 +10,7 @@ from napari_bptrans.progress import Job, Progress
 from napari_bptrans.sources.dataset import Example
 from napari_bptrans.training.data.batches import Batches
 from napari_bptrans.training.distributed import World
+from napari_bptrans.training.finetune.presence_calibration import PresenceCalibration
 from napari_bptrans.training.loop import Trainer
 from napari_bptrans.training.settings import Augmentation, FineTuneSettings, TrainSettings
 
@@ -32,7 +33,12 @@ class Tuner:
     """Between stages, ``network`` holds the blend. The next goes on from the unblended weights."""
 
     def __init__(
-        self, parent: ModelFile, settings: FineTuneSettings, scenes: float, world: World
+        self,
+        parent: ModelFile,
+        settings: FineTuneSettings,
+        outlined: Sequence[Example],
+        scenes: float,
+        world: World,
     ) -> None:
         self.network = load_network(parent)
         self.train = _train_settings(parent, settings)
@@ -41,6 +47,7 @@ class Tuner:
         self._draws, self._seconds = PASSES * scenes, 60 * settings.minutes
         self._trainer = Trainer(self.network, self.train, world, keep_statistics=True)
         self._parent = self._trained = own_weights(self.network)
+        self._calibration = PresenceCalibration(self.network, outlined)
         self._share_done = 0.0
 
     def learn(
@@ -58,6 +65,7 @@ class Tuner:
             yield TrainingStep(self.stage, done, 100, f"loss {loss:.2f}", loss)
         self._trained, self._share_done = own_weights(self.network), until
         blend_with(self.network, self._parent, 1 - BLEND)
+        self._calibration.restore()
 
 
 def _train_settings(parent: ModelFile, settings: FineTuneSettings) -> TrainSettings:
