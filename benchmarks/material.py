@@ -104,7 +104,8 @@ def measure(module: str, *arguments: object) -> Cost:
     """Wall time and peak memory of ``python -m module``, start-up included. Linux only."""
     with tempfile.NamedTemporaryFile("r") as peak:
         command = [sys.executable, "-c", _REPORT_PEAK, peak.name, module, *map(str, arguments)]
-        environment = os.environ | {"PYTHONPATH": str(Path(__file__).parent)}
+        folders = [str(Path(__file__).parent), *os.environ.get("PYTHONPATH", "").split(os.pathsep)]
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, folders))}
         start = time.perf_counter()
         run = subprocess.run(command, capture_output=True, text=True, env=environment)
         seconds = time.perf_counter() - start

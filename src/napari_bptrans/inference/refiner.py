@@ -31,23 +31,23 @@ class Refiner:
         self._size = size
         self._detect = detect
 
-    def predict(
+    def _predict(
         self,
         frame: np.ndarray,
         region: Box,
         mask: np.ndarray,
         clicks: Sequence[Click] = (),
         box: Box | None = None,
-    ) -> tuple[LogitMap, float]:
-        """One pass of the network: logits over ``region``, and the logit that a polyp is there.
+    ) -> LogitMap:
+        """One pass of the network: logits over ``region``.
 
         ``mask`` is binary, and covers ``region`` at any resolution.
         """
         square = crop_resize(mask * np.uint8(255), Box(0, 0, *mask.shape), self._size)
         planes = prompt_planes(square, clicks, box, region)
         pixels = np.dstack([crop_resize(frame, region, self._size), planes])
-        (logits,), (presence,) = self._runtime.infer([pixels], [Box(0, 0, *square.shape)])
-        return LogitMap(logits, region), float(presence)
+        (logits,), _ = self._runtime.infer([pixels], [Box(0, 0, *square.shape)])
+        return LogitMap(logits, region)
 
     def refine(
         self, frame: np.ndarray, labels: np.ndarray, clicks: Sequence[Click], box: Box | None
@@ -68,7 +68,7 @@ class Refiner:
     def _fill_box(self, frame: np.ndarray, labels: np.ndarray, box: Box) -> None:
         label, polyp = _boxed_polyp(labels, box)
         region = context_box(box, polyp.shape)
-        cells = self.predict(frame, region, np.zeros((2, 2), bool), box=box)[0].at(grid(box))
+        cells = self._predict(frame, region, np.zeros((2, 2), bool), box=box).at(grid(box))
         seen = self._detect(frame).at(grid(box))
         if (reach := bounding_box(seen > 0)) and np.prod(reach.shape) > _FITS_BOX * seen.size:
             cells = (cells + seen) / 2
@@ -117,7 +117,7 @@ class Refiner:
         if not guess.any():
             view = field_of_view(frame)
             region = view if view.holds(click.y, click.x) else Box(0, 0, *shape)
-            logit_map, _ = self.predict(frame, region, np.zeros((2, 2), bool), ours)
+            logit_map = self._predict(frame, region, np.zeros((2, 2), bool), ours)
             guess = part_at(_enforce_clicks(logit_map, ours).mask(shape), click[:2])
         region, new = self._outline(frame, guess, ours)
         canvas, spot = labels[region.slices], (click.y - region.top, click.x - region.left)
@@ -134,7 +134,7 @@ class Refiner:
         around = Box(y, x, y + 1, x + 1).joined(bounding_box(polyp))
         for _ in range(2):
             region = context_box(around, polyp.shape)
-            logit_map, _ = self.predict(frame, region, polyp[region.slices], clicks)
+            logit_map = self._predict(frame, region, polyp[region.slices], clicks)
             logit_map = _enforce_clicks(logit_map, clicks)
             inner = np.not_equal(region, (0, 0, *polyp.shape))
             drawn = logit_map.logits > 0

@@ -71,7 +71,7 @@ class ReviewKeys(QObject):
             ),
             "Shift-W": KeyAction("Click tool", CLICK_HELP, self.toggle_click_tool),
             "Shift-G": KeyAction(
-                "Propagate", "Carry this mask to the frames around it.", self.propagate
+                "Propagate", "Learn this mask, and carry it over its lesion.", self.propagate
             ),
             "J": KeyAction("Next", "Go to the next episode.", partial(jump, 1), repeats=True),
             "Shift-J": KeyAction(
