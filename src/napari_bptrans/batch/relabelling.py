@@ -79,7 +79,7 @@ def _changes(old: np.ndarray, new: np.ndarray) -> list[tuple[float, int, str]]:
     """For each frame that changed: by how much, its index, and in what way."""
     frames, at_old, at_new = np.intersect1d(old["frame"], new["frame"], return_indices=True)
     first, second = old[at_old], new[at_new]
-    sides = np.maximum(*(x["box"][:, 2:] - x["box"][:, :2] for x in (first, second)))
+    sides = first["box"][:, 2:] - first["box"][:, :2]
     moved = (np.abs(first["box"] - second["box"]) / np.tile(sides, 2)).max(1, initial=0)
     grown = np.abs(first["area"] - second["area"]) / np.maximum(first["area"], second["area"])
     sizes = np.minimum(np.maximum(moved, grown), 1).tolist()

@@ -13,7 +13,7 @@ from napari_bptrans.project.source_record import SourceRecord
 from napari_bptrans.project.store import ProjectStore
 from napari_bptrans.training.data.examples import shrink
 
-_CACHED_FRAMES = 256  # About 250 MB, however many frames the project has.
+_CACHED_FRAMES = 384  # About 400 MB, however many frames the project has.
 
 
 class Kind(Enum):

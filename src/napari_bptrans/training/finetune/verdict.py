@@ -75,6 +75,8 @@ class Verdict(Comparison):
             lines.append("No new review could be held out. Review more frames, further apart.")
         elif Part.SAME_VIDEOS in self.parts and Part.OTHER_VIDEOS not in self.parts:
             lines.append("To learn how it does on other videos, review frames of more videos.")
+        if self.gain is not None and self.old_false_alarms is None:
+            lines.append("False alarms were not checked: segment or review frames with no polyp.")
         return "\n".join(lines)
 
 
