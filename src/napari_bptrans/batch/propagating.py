@@ -132,8 +132,8 @@ def propagate_stack(
         propagation = Propagation(adapted.segment, frames, masks)
         reached = yield from saver.save(propagation.through(within))
         left = [i for i in lesion if i not in reached and status["state"][i] < State.CORRECTED]
-        for way in ([i for i in left if i > start], [i for i in reversed(left) if i < start]):
-            yield from saver.save(propagation.along(start, way, patience=math.inf))
+        for visits in ([i for i in left if i > start], [i for i in reversed(left) if i < start]):
+            yield from saver.save(propagation.along(start, visits, patience=math.inf))
     return saver.propagated
 
 

@@ -7,12 +7,13 @@ import numpy as np
 
 from napari_bptrans.batch.labelling import label_paths
 from napari_bptrans.batch.settings import BatchSettings
+from napari_bptrans.masks.box import Box
 from napari_bptrans.masks.codec import decode_crop
 from napari_bptrans.progress import Job, Progress, count
 from napari_bptrans.project.records import FrameId, State
 from napari_bptrans.project.store import ProjectStore
 
-_OUTLINE = np.dtype([("frame", "i4"), ("box", "i4", 4), ("area", "i4")])
+_OUTLINE: np.dtype = np.dtype([("frame", "i4"), ("box", "i4", 4), ("area", "i4")])
 _NOTICEABLE = 0.15  # A change of an outline's area or box by this share.
 _LISTED, _LISTED_OF_A_SOURCE = 50, 10
 
@@ -77,13 +78,18 @@ def _outlines(project: ProjectStore, source: int) -> np.ndarray:
 
 def _changes(old: np.ndarray, new: np.ndarray) -> list[tuple[float, int, str]]:
     """For each frame that changed: by how much, its index, and in what way."""
-    frames, at_old, at_new = np.intersect1d(old["frame"], new["frame"], return_indices=True)
-    first, second = old[at_old], new[at_new]
-    sides = first["box"][:, 2:] - first["box"][:, :2]
-    moved = (np.abs(first["box"] - second["box"]) / np.tile(sides, 2)).max(1, initial=0)
-    grown = np.abs(first["area"] - second["area"]) / np.maximum(first["area"], second["area"])
-    sizes = np.minimum(np.maximum(moved, grown), 1).tolist()
-    changes = [(size, int(frame), "redrawn") for size, frame in zip(sizes, frames, strict=True)]
-    changes += [(1.0, int(frame), "lost") for frame in np.setdiff1d(old["frame"], frames)]
-    changes += [(1.0, int(frame), "gained") for frame in np.setdiff1d(new["frame"], frames)]
-    return [change for change in changes if change[0] > _NOTICEABLE]
+    before, after = ({int(row["frame"]): row for row in side} for side in (old, new))
+    changes = [(1.0, frame, "lost") for frame in before.keys() - after.keys()]
+    changes += [(1.0, frame, "gained") for frame in after.keys() - before.keys()]
+    for frame in before.keys() & after.keys():
+        if (size := _difference(before[frame], after[frame])) > _NOTICEABLE:
+            changes.append((size, frame, "redrawn"))
+    return changes
+
+
+def _difference(old: np.void, new: np.void) -> float:
+    """From 0 to 1: how far an outline's area changed, or a side of its box moved."""
+    first, second = Box(*old["box"].tolist()), Box(*new["box"].tolist())
+    moved = max(abs(a - b) for a, b in zip(first, second, strict=True)) / max(first.shape)
+    smaller, larger = sorted([int(old["area"]), int(new["area"])])
+    return min(max(moved, 1 - smaller / larger), 1.0)

@@ -9,11 +9,11 @@ from napari_bptrans.exchange.exported_frame import ExportedFrame, subject
 from napari_bptrans.exchange.names import exported_stills
 from napari_bptrans.exchange.settings import ExportSettings, Format
 from napari_bptrans.masks.codec import relabel_mask
+from napari_bptrans.project.lesion_table import ACCEPTED
 from napari_bptrans.project.records import CONFIRMED, State
 from napari_bptrans.project.sighting_table import GONE
 from napari_bptrans.project.source_record import SourceRecord
 from napari_bptrans.project.store import ProjectStore
-from napari_bptrans.review.lesion_linking import ACCEPTED
 from napari_bptrans.review.lesions import LesionRecord, stored_lesions
 from napari_bptrans.sources.frames import Frames
 from napari_bptrans.splitting import validation_groups

@@ -90,9 +90,10 @@ def _frames(
     """
     if not len(rows):
         return
-    gaps = np.abs(np.diff(times[rows["frame"]]))
-    for run in np.split(rows, np.flatnonzero(gaps > _RUN_GAP_SECONDS) + 1):
-        scenes = math.sqrt(1 + np.ptp(times[run["frame"]]))
+    seconds: np.ndarray = times.take(rows["frame"])
+    starts = np.flatnonzero(abs(np.diff(seconds)) > _RUN_GAP_SECONDS) + 1
+    for run, run_seconds in zip(np.split(rows, starts), np.split(seconds, starts), strict=True):
+        scenes = math.sqrt(1 + run_seconds.max() - run_seconds.min())
         if kind not in (Kind.CORRECTED, Kind.IMPORTED):
             wanted = min(math.ceil(_FRAMES_A_SCENE * scenes), len(run))
             run = run[np.linspace(0, len(run) - 1, wanted).round().astype(int)]
