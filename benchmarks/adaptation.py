@@ -1,6 +1,6 @@
 """What Fine-tune gains on another hospital, and what it forgets elsewhere.
 
-python benchmarks/adaptation.py [--model M] [--seeds N] [--minutes M] [same] [other]
+python benchmarks/adaptation.py [same] [other] [--model M] [--seeds N...] [--minutes M]
 
 Public masks stand in for corrections, all of frames with a polyp. The models are thrown away.
 
@@ -68,13 +68,13 @@ def fine_tuned(trial: Trial, model: str, options: list[object], folder: Path) ->
     return json.loads(cost.output) | {"seconds": cost.seconds}
 
 
-def main(model: str, kinds: list[str], seeds: int, minutes: float) -> None:
+def main(model: str, kinds: list[str], seeds: list[int], minutes: float) -> None:
     kvasir = find_pairs(data("test/kvasir"))
     empty = find_pairs(data("test/polyp-free")) + find_pairs(data("test/gastrovision-normal"))
     old = scores(model, kvasir + empty)
     print(f"{model}; {hardware()}; {minutes:g} minutes")
     for kind in kinds:
-        for seed in range(seeds):
+        for seed in seeds:
             trial = {"same": same_clips, "other": other_clips}[kind](seed)
             old |= scores(model, [pair for pair in trial.scored if pair not in old])
             with tempfile.TemporaryDirectory() as folder:
@@ -100,7 +100,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("kinds", nargs="*", choices=["same", "other"])
     parser.add_argument("--model", default="fast")
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--minutes", type=float, default=3)
     given = parser.parse_args()
     main(given.model, given.kinds or ["same", "other"], given.seeds, given.minutes)

@@ -83,3 +83,25 @@ def test_the_nearest_frames_are_saved_before_the_model_has_learnt(two_visits):
     with pytest.raises(InterruptedError):
         video.propagate(1, device="cpu", progress=cancel_at_learning)
     assert [frame.index for frame in video if str(frame.state) == "propagated"] == [0, 2, 3, 4]
+
+
+def test_an_undo_stops_it_and_can_be_redone(two_visits):
+    work, video = two_visits
+    before, undone = states(video), []
+
+    def undo_at_learning(progress):
+        if progress.stage.startswith("Learning") and not undone:
+            undone.append(work.undo())
+
+    with pytest.raises(BPTransError, match="undone"):
+        video.propagate(1, device="cpu", progress=undo_at_learning)
+    assert states(video) == before
+    assert work.redo().frames == undone[0].frames
+
+
+def test_propagated_frames_of_a_rejected_lesion_are_not_offered_for_correction(two_visits):
+    work, video = two_visits
+    reached = video.propagate(1, device="cpu").frames
+    for lesion in video.lesions:
+        lesion.reject()
+    assert not {frame.index for frame in work.worth_correcting(20)} & set(reached)

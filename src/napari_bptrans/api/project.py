@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from napari_bptrans.exchange.written_file import WrittenFile
     from napari_bptrans.training.finetune.job import FineTuned
 
+_MOST_SUGGESTED = 500
 _FORMAT_OF_SUFFIX = {"": Format.PNG, ".json": Format.COCO, ".csv": Format.CSV}
 
 
@@ -149,6 +150,10 @@ class Project:
 
     def worth_correcting(self, most: int = 10) -> list[Frame]:
         """The unreviewed frames that are likeliest to be wrong, and unlike each other."""
+        if not isinstance(most, int) or not 1 <= most <= _MOST_SUGGESTED:
+            raise SettingsError(
+                f"most is {most!r}. Give a whole number from 1 to {_MOST_SUGGESTED}."
+            )
         keys = run(review_queue(self._context.store, most), None)
         return [Frame(self._context, key) for key in keys]
 

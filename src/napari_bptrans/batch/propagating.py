@@ -16,8 +16,8 @@ from napari_bptrans.inference.result import Result
 from napari_bptrans.masks.codec import decode_mask, encode_mask
 from napari_bptrans.progress import Job, Progress, count
 from napari_bptrans.project.lesion_table import REJECTED
-from napari_bptrans.project.records import Action, FrameId, State
-from napari_bptrans.review.editor import Editor
+from napari_bptrans.project.records import FrameId, State
+from napari_bptrans.review.editor import Editor, Step
 from napari_bptrans.review.lesion_linking import update_lesions
 from napari_bptrans.review.lesions import stored_lesions
 from napari_bptrans.review.source_stack import SourceStack
@@ -134,7 +134,7 @@ def propagate_stack(
         left = [i for i in lesion if i not in reached and status["state"][i] < State.CORRECTED]
         for visits in ([i for i in left if i > start], [i for i in reversed(left) if i < start]):
             yield from saver.save(propagation.along(start, visits, patience=math.inf))
-    return saver.propagated
+    return saver.result()
 
 
 def _lesion_frames(stack: SourceStack, index: int) -> Job[list[int]]:
@@ -156,9 +156,10 @@ class _Saver:
     """Saves a job's masks every so often, all as one undo."""
 
     def __init__(self, stack: SourceStack, editor: Editor, origin: str) -> None:
-        self.propagated = Propagated()
+        self._confidences: dict[int, float] = {}
         self._stack, self._editor, self._origin = stack, editor, origin
-        self._action: Action | None = None
+        self._step: Step | None = None
+        self._is_undone = False
 
     def save(self, steps: Iterator[tuple[int, Result | None]]) -> Job[set[int]]:
         """Returns the indices that got a mask. A cancelled job keeps what it has."""
@@ -169,15 +170,27 @@ class _Saver:
                 if result is not None:
                     reached.add(index)
                     waiting[self._stack.key(index)] = encode_mask(result.labels)
-                    self.propagated.confidences[index] = result.confidence
+                    self._confidences[index] = result.confidence
                 if time.monotonic() - saved > _SAVE_SECONDS:
                     self._write(waiting)
                     waiting, saved = {}, time.monotonic()
+                if self._is_undone:
+                    raise PromptError("Propagate was undone, so it has stopped.")
                 yield Progress("Propagating", detail=f"frame {index:,}")
         finally:
             self._write(waiting)
         return reached
 
     def _write(self, masks: Mapping[FrameId, bytes]) -> None:
-        if masks:
-            self._action = self._editor.put_propagated(masks, self._origin, self._action)
+        if not masks or self._is_undone:
+            return
+        if self._step and self._step.changes:
+            self._is_undone = not self._editor.add_propagated(self._step, masks, self._origin)
+        else:
+            self._step = self._editor.put_propagated(masks, self._origin)
+
+    def result(self) -> Propagated:
+        """Less the frames that a person has changed in the meantime."""
+        self._stack.refresh()
+        is_propagated = self._stack.frame_status["state"] == State.PROPAGATED
+        return Propagated({i: sure for i, sure in self._confidences.items() if is_propagated[i]})

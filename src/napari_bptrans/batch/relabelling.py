@@ -51,6 +51,8 @@ def relabel(project: ProjectStore, settings: BatchSettings) -> Job[Relabelled]:
     largest: list[tuple[float, FrameId, str]] = []
     for source in project.sources:
         yield Progress("Comparing the masks")
+        if source.path and not project.sources.is_available(source):
+            result.failures.append(str(source.missing()))
         if source.id not in before:
             continue
         old, new = before[source.id], _outlines(project, source.id)

@@ -175,11 +175,12 @@ def models(
         active, versions = opened.active_model, opened.tuned_models
         rounds = opened.rounds()
         notes = dict.fromkeys([*opened.models, active], "")
-    notes |= {v.name: f"from {v.parent}, {v.created[:10]}. {v.summary}" for v in versions}
+    notes |= {v.name: f"from {v.parent}, {v.created[:10]}: {v.verdict}" for v in versions}
     rows = [
         ["*" if name == active else "", name, str(rounds.get(name, "")), note]
         for name, note in notes.items()
     ]
     record = {"active": active, "models": list(notes), "versions": [v._asdict() for v in versions]}
     record["rounds"] = [each._asdict() for each in rounds.values()]
-    answer(table(rows), record, as_json)
+    verdicts = [f"\n{version.name}: {version.summary}" for version in versions]
+    answer("\n".join([table(rows), *verdicts]), record, as_json)

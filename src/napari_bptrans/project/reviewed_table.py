@@ -56,7 +56,7 @@ class ReviewedTable:
                 frame, state, polyp, detected, coalesce(review, 0) AS review,
                 origin IN ('{BY_HAND}', '{IMPORTED}') AS by_person
             FROM {ANSWERS} WHERE source = :source AND (
-                {_IS_CONFIRMED} OR state = {State.PREDICTED:d} AND NOT polyp AND frame IN (
+                {_IS_CONFIRMED} OR state < {State.CORRECTED:d} AND NOT polyp AND frame IN (
                     SELECT frame FROM sightings WHERE source = :source
                     AND is_pinned AND lesion IN {_REJECTED_LESIONS}
                 )

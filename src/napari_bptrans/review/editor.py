@@ -212,30 +212,38 @@ class Editor:
         marked.changed = list(step.changes)
         return marked
 
-    def put_propagated(
-        self, masks: Mapping[FrameId, bytes], origin: str, action: Action | None = None
-    ) -> Action:
-        """Lay masks over all but human work.
+    def put_propagated(self, masks: Mapping[FrameId, bytes], origin: str) -> Step:
+        """Lay masks over all but human work."""
+        with self.step("propagate") as step:
+            step.changes = self._propagated(masks, origin, step.action)
+        return step
 
-        With the ``action`` that an earlier call returned, they are part of the same undo.
-        """
+    def add_propagated(self, step: Step, masks: Mapping[FrameId, bytes], origin: str) -> bool:
+        """More masks, or better ones, in the same undo. False, and no change, once it is undone."""
         with self._store_lock:
-            earlier = next((step for step in self._past if step.action == action), None)
-            with self.step("propagate") as step:
-                step.action = earlier.action if earlier else step.action
-                for key, mask in masks.items():
-                    record = self.project.frames.record(key)
-                    if record.is_human or self.project.reviews.amend(key, step.action, mask):
-                        continue
-                    review = ReviewRecord(State.PROPAGATED, origin, mask, "", step.action)
-                    step.changes[key] = Change(record.review, review)
-            if earlier:
-                for key in earlier.changes.keys() & masks.keys():
-                    before, after = earlier.changes[key]
-                    earlier.changes[key] = Change(before, after._replace(mask=masks[key]))
-                if step.changes:
-                    earlier.changes |= self._past.pop().changes
-        return step.action
+            self.save()
+            if not any(earlier is step for earlier in self._past):
+                return False
+            reviews = self.project.reviews
+            with self.project.transaction():
+                changes = self._propagated(masks, origin, step.action)
+                amended = {key for key in changes if reviews.amend(key, step.action, masks[key])}
+                reviews.add({key: changes[key].after for key in changes if key not in amended})
+            for key in amended:
+                changes[key] = changes[key]._replace(before=step.changes[key].before)
+            step.changes |= changes
+        return True
+
+    def _propagated(
+        self, masks: Mapping[FrameId, bytes], origin: str, action: Action
+    ) -> dict[FrameId, Change]:
+        changes = {}
+        for key, mask in masks.items():
+            record = self.project.frames.record(key)
+            if not record.is_human:
+                review = ReviewRecord(State.PROPAGATED, origin, mask, "", action)
+                changes[key] = Change(record.review, review)
+        return changes
 
     def restore(self, key: FrameId, review: ReviewRecord) -> None:
         """Put an entry of a frame's history in force again, on this person's word."""

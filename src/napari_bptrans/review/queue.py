@@ -38,7 +38,7 @@ def worth(status: np.ndarray, times: np.ndarray) -> np.ndarray:
     error = 1 - (1 - status["expected_error"]) * (1 - _DISCORD_WEIGHT * discord)
     is_waiting = np.isin(status["state"], (State.PREDICTED, State.PROPAGATED))
     # A person has rejected the lesion on such a frame.
-    is_waiting &= ~((status["state"] == State.PREDICTED) & status["detected"] & ~polyp)
+    is_waiting &= polyp | ((status["state"] == State.PREDICTED) & ~status["detected"])
     return error * np.interp(status["sharpness"], _SHARPNESS, [_BLURRED_WORTH, 1]) * is_waiting
 
 

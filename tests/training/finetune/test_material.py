@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from making import add, disc, noise, prediction, review, save_reviews, write_image, write_video
 
-from napari_bptrans import open_project
+from napari_bptrans import BPTransError, open_project
 from napari_bptrans.progress import finish
 from napari_bptrans.project.records import IMPORTED, FrameId, State
 from napari_bptrans.training.finetune.frames import FrameReader, Kind
@@ -78,6 +78,13 @@ def test_a_rejected_lesion_is_a_negative_until_it_is_accepted_again(project, tmp
         for lesion in work.lesions:
             lesion.accept()
     assert listed(project) == []
+
+
+def test_reviews_of_a_missing_file_are_counted_and_named(project, tmp_path):
+    mark(project, video(project, tmp_path / "a.mp4", 3), range(3), BLOB)
+    (tmp_path / "a.mp4").unlink()
+    with pytest.raises(BPTransError, match=r"3 reviewed frames, of the missing a\.mp4"):
+        finish(list_reviewed(project)).check_enough()
 
 
 def sure_empty(project):

@@ -58,6 +58,16 @@ def test_a_model_that_has_moved_off_plain_polyps_is_worse():
     assert verdict(polyps(OLD, AHEAD), [0.1, 0.3, 0.2]).outcome == Outcome.WORSE
 
 
+def test_masks_that_neither_model_comes_near_are_taken_for_wrong():
+    assert verdict(polyps([0.05, 0.1, 0.2], [0.1, 0.2, 0.3])).outcome == Outcome.WORSE
+    assert verdict(polyps([0, 0, 0], [0.1, 0.2, 0.3])).is_ahead  # These were misses.
+
+
+@pytest.mark.parametrize("new", [[0.7 + 1e-9] * 3, [0.9]])
+def test_a_rounding_error_or_one_frame_is_not_ahead(new):
+    assert verdict(polyps([0.7] * len(new), new)).outcome == Outcome.UNDECIDED
+
+
 def test_it_answers_both_questions_with_misses_and_false_alarms():
     same = polyps([0.0, 0.8], [0.8, 0.9]) + unreviewed_empty(10, 1)
     assert str(verdict(same, other_videos=polyps([0.8], [0.82]))).splitlines()[1:] == [

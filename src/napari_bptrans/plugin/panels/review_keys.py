@@ -180,6 +180,7 @@ class ReviewKeys(QObject):
     def propagate(self) -> None:
         workspace, session = self._workspace, self._current
         if workspace.jobs.is_running(PROPAGATING):
+            self.said.emit("Propagate is still running. Wait for it, or cancel it.")
             return
         session.seen_record()
         chosen = self.chosen() if self.has_range else None

@@ -32,6 +32,7 @@ class FineTuned:
     """The new model, and whether it became the active one.
 
     ``frames`` counts the reviewed frames, and ``unreviewed_empty`` those that only a model saw.
+    ``left_out`` names the missing sources that have reviews.
     """
 
     model: str
@@ -41,17 +42,20 @@ class FineTuned:
     unreviewed_empty: int
     verdict: Verdict
     active: bool
+    left_out: str = ""
 
     def __str__(self) -> str:
         material = count(self.frames, "reviewed frame")
         if self.unreviewed_empty:
             material += f" and {self.unreviewed_empty:,} unreviewed ones with no polyp"
         fate = "It is now the active model" if self.active else "It was saved, but is not active"
-        return f"{self.verdict}\n{self.model} learnt from {material}. {fate}."
+        lines = [str(self.verdict), f"{self.model} learnt from {material}. {fate}.", self.left_out]
+        return "\n".join(filter(None, lines))
 
 
 class _Material(NamedTuple):
     reviewed_total: int
+    left_out: str
     frames: list[TrainingFrame]
     holdout: Holdout
     sure_polyps: list[TrainingFrame]
@@ -66,7 +70,7 @@ def fine_tune(project: ProjectStore, settings: FineTuneSettings) -> Job[FineTune
         active = yield from find_model(project.models.resolve(None))
         learnt = _learnt(parent) | _learnt(active)
         material = yield from _gather(project, reader, parent, learnt, world.device)
-        total, frames, holdout, sure_polyps = world.broadcast(material)
+        total, left_out, frames, holdout, sure_polyps = world.broadcast(material)
         if dataset:
             holdout = Holdout(frames, [], [], [])
         judged = dataset + validation.project_frames(holdout, sure_polyps, reader)
@@ -109,7 +113,9 @@ def fine_tune(project: ProjectStore, settings: FineTuneSettings) -> Job[FineTune
     version = Version(name, parent.name, created, total, verdict.outcome, summary)
     project.models.add(version, activate=verdict.is_ahead)
     empty = len(frames) - len(reviewed)
-    return FineTuned(name, str(path), parent.name, total, empty, verdict, verdict.is_ahead)
+    return FineTuned(
+        name, str(path), parent.name, total, empty, verdict, verdict.is_ahead, left_out
+    )
 
 
 def _learnt(model: ModelFile) -> set[str]:
@@ -134,7 +140,9 @@ def _gather(
     )
     frames = reviewed.frames + empty
     sure_polyps = [frame for frame in sure if frame.kind == Kind.SURELY_POLYP]
-    return _Material(reviewed.total, frames, hold_out(frames, learnt), sure_polyps)
+    return _Material(
+        reviewed.total, reviewed.left_out, frames, hold_out(frames, learnt), sure_polyps
+    )
 
 
 def _scenes(frames: Sequence[TrainingFrame]) -> float:

@@ -15,23 +15,37 @@ from napari_bptrans.training.finetune.frames import Kind, TrainingFrame
 
 _RUN_GAP_SECONDS = 1.0  # Frames of one kind that follow each other sooner are one run.
 _FRAMES_A_SCENE = 3  # As many stand for each scene of a run that nobody drew.
+_NAMED_SOURCES = 5
 
 
 @dataclass
 class Reviewed:
     """``total`` counts every reviewed frame at hand, and ``frames`` stand for them.
 
-    ``absent`` counts those whose source is missing.
+    ``absent`` counts those whose source is missing, and ``missing`` names these sources.
     """
 
     frames: list[TrainingFrame] = field(default_factory=list)
     total: int = 0
     absent: int = 0
+    missing: list[str] = field(default_factory=list)
+
+    @property
+    def left_out(self) -> str:
+        if not self.absent:
+            return ""
+        names = ", ".join(self.missing[:_NAMED_SOURCES])
+        if len(self.missing) > _NAMED_SOURCES:
+            names += f" and {len(self.missing) - _NAMED_SOURCES:,} more"
+        return (
+            f"Left out: {count(self.absent, 'reviewed frame')}, of the missing {names}. "
+            "Open them again from where they are now."
+        )
 
     def check_enough(self) -> None:
-        lost = ""
-        if self.absent:
-            lost = f" The files or layers of {self.absent:,} more are missing; open them again."
+        lost = f" {self.left_out}" if self.absent else ""
+        if self.absent and not self.total:
+            raise TrainingError(self.left_out)
         if self.total < 2:
             found = "is only one reviewed frame" if self.total else "are no reviewed frames"
             raise TrainingError(
@@ -47,9 +61,7 @@ class Reviewed:
         corrected = sum(frame.kind == Kind.CORRECTED for frame in self.frames)
         files = count(len({frame.source.id for frame in self.frames}), "file")
         text = f"{count(self.total, 'reviewed frame')} from {files}, {corrected:,} corrected."
-        if self.absent:
-            text += f" {self.absent:,} more are left out, since their source is missing."
-        return text
+        return f"{text} {self.left_out}".strip()
 
 
 def list_reviewed(project: ProjectStore) -> Job[Reviewed]:
@@ -58,8 +70,11 @@ def list_reviewed(project: ProjectStore) -> Job[Reviewed]:
     for number in project.reviewed.sources():
         yield Progress("Listing reviewed frames")
         source, rows = project.sources[number], project.reviewed.of_source(number)
+        if not len(rows):
+            continue
         if not project.sources.is_available(source):
             reviewed.absent += len(rows)
+            reviewed.missing.append(source.unique_name)
             continue
         reviewed.total += len(rows)
         times = project.sources.times(source)
@@ -70,7 +85,7 @@ def list_reviewed(project: ProjectStore) -> Job[Reviewed]:
 
 def _kinds(rows: np.ndarray) -> dict[Kind, np.ndarray]:
     polyp, is_corrected = rows["polyp"], rows["state"] == State.CORRECTED
-    was_drawn_on = rows["detected"] | (rows["state"] == State.PREDICTED)
+    was_drawn_on = rows["detected"] | (rows["state"] < State.CORRECTED)
     return {
         Kind.CORRECTED: polyp & is_corrected,
         Kind.IMPORTED: polyp & ~is_corrected & rows["by_person"],

@@ -3,14 +3,16 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from statistics import fmean
+from statistics import fmean, median
 
 from napari_bptrans.training.finetune.comparison import Comparison, ScoredFrame, compare
 
 _FEWEST_SCENES = 5  # With fewer, the interval rests on too poor an estimate of the spread.
+_FEWEST_REVIEWS, _LEAST_GAIN = 2, 0.001
 _NOTICEABLE = 0.05  # A smaller loss of Dice is hard to see in an outline.
 _FEWEST_ADDED_ALARMS, _ADDED_ALARM_SHARE = 3, 0.1  # Less of either may well be chance.
 _FEWEST_SURE_POLYPS, _SAME_POLYP = 3, 0.5  # The latter is a Dice.
+_FAR_OFF = 0.4  # A mask with less Dice is not of the same polyp.
 
 
 class Outcome(StrEnum):
@@ -88,10 +90,11 @@ def judge(
     every = [frame for frames in scored.values() for frame in frames]
     fresh = [x for part, frames in scored.items() if part != Part.EARLIER_ROUNDS for x in frames]
     pooled = compare(fresh)
+    reviews = sum(frame.is_reviewed for frame in fresh)
     reason = _harm(pooled, parts, every, agreements)
     if reason:
         outcome = Outcome.WORSE
-    elif pooled.gain is None or pooled.gain <= 0:
+    elif pooled.gain is None or pooled.gain < _LEAST_GAIN or reviews < _FEWEST_REVIEWS:
         outcome = Outcome.UNDECIDED
     elif pooled.interval and pooled.interval[0] > 0 and pooled.scenes >= _FEWEST_SCENES:
         outcome = Outcome.BETTER
@@ -119,6 +122,10 @@ def _harm(
     # Masks that are all wrong in the same way agree with each other, held out or not.
     if len(agreements) >= _FEWEST_SURE_POLYPS and fmean(agreements) < _SAME_POLYP:
         return "it draws elsewhere on plain polyps. Check that the masks fit their frames"
+    drawn = [x for x in frames if x.old.has_polyp and x.old.has_mask and x.new.has_mask]
+    closest = [max(frame.old.dice, frame.new.dice) for frame in drawn]
+    if len(drawn) >= _FEWEST_SURE_POLYPS and median(closest) < _FAR_OFF:
+        return "the held-out masks lie where neither model draws. Check that they fit their frames"
     if pooled.interval and pooled.interval[1] < 0:
         return "it fits the held-out masks less well"
     for part, figures in parts.items():
