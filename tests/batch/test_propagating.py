@@ -1,9 +1,13 @@
 import numpy as np
 import pytest
-from making import synthetic, write_video
+from making import disc, noise, synthetic, write_video
 
 from napari_bptrans import BPTransError, open_project
 from napari_bptrans.batch.propagating import choose_references
+from napari_bptrans.inference.predictor import Predictor
+from napari_bptrans.inference.result import make_result
+from napari_bptrans.masks.box import Box
+from napari_bptrans.masks.logit_map import LogitMap
 from napari_bptrans.project.frame_table import FRAME_STATUS
 from napari_bptrans.project.records import State
 
@@ -105,3 +109,28 @@ def test_propagated_frames_of_a_rejected_lesion_are_not_offered_for_correction(t
     for lesion in video.lesions:
         lesion.reject()
     assert not {frame.index for frame in work.worth_correcting(20)} & set(reached)
+
+
+@pytest.mark.parametrize("is_rejected", [False, True])
+def test_another_polyp_keeps_its_mask_unless_it_was_rejected(tmp_path, monkeypatch, is_rejected):
+    monkeypatch.setattr("napari_bptrans.training.adapting.STEPS", 1)
+    left, right = (disc((64, 128), (32, x), 12) for x in (32, 96))
+    logit_map = LogitMap(np.where(left | right, 6.0, -6.0), Box(0, 0, 64, 128))
+
+    def see_both(_, frames):
+        return [make_result(frame, logit_map, 6, threshold=0.5, pcs=False) for frame in frames]
+
+    monkeypatch.setattr(Predictor, "_segment_batch", see_both)
+    clip = write_video(tmp_path / "clip.mp4", [noise(0, (64, 128))] * 6)
+    with open_project(tmp_path / "work") as work:
+        work.segment(clip, device="cpu")
+        video = work.sources["clip.mp4"]
+        assert len(video.lesions) == 2
+        if is_rejected:
+            for lesion in video.lesions:
+                lesion.reject()
+        video.correct(0, left)
+        video.propagate(0, device="cpu")
+        ours, other = np.hsplit(video[2].labels, 2)
+        assert str(video[2].state) == "propagated"
+        assert (ours.any(), other.any()) == (True, not is_rejected)

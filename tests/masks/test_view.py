@@ -97,3 +97,7 @@ def test_a_small_view_gets_the_mask_that_it_gets_alone(segmenter):
     labels = segmenter.segment(np.asarray(screen((480, 400), (700, 300), "white"))).labels
     alone = segmenter.segment(np.asarray(picture((480, 400)))).labels
     assert dice(labels, np.pad(alone, [(300, 380), (700, 740)])) > 0.97
+
+
+def test_a_size_at_which_the_last_sample_rounds_onto_the_edge():
+    assert field_of_view(np.asarray(picture((512, 216)))).shape[0] <= 216

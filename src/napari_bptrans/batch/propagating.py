@@ -68,8 +68,12 @@ class _ReferenceMasks(Mapping[int, np.ndarray]):
         return iter(self._indices)
 
     def __getitem__(self, index: int) -> np.ndarray:
-        record = self._stack.project.frames.record(self._stack.key(index))
-        return decode_mask(record.mask) if record.has_polyp else np.empty(0)
+        return _labels(self._stack, index)
+
+
+def _labels(stack: SourceStack, index: int) -> np.ndarray:
+    record = stack.project.frames.record(stack.key(index))
+    return decode_mask(record.mask) if record.has_polyp else np.empty(0)
 
 
 def choose_references(
@@ -107,7 +111,7 @@ def propagate_stack(
 ) -> Job[Propagated]:
     """Carry the mask at ``index`` over its lesion, or a chosen range. Masks are saved as they come.
 
-    The nearest frames get a first mask from motion alone, while the model has yet to learn.
+    The nearest frames get a first mask from the model as it is, while its copy learns.
     """
     stack.refresh()
     status = stack.frame_status
@@ -115,7 +119,7 @@ def propagate_stack(
     is_outlined = status["polyp"] & (status["state"] >= State.CORRECTED)
     start = min((i for i in references if status["polyp"][i]), key=lambda i: abs(i - index))
     predictor = yield from loading
-    saver = _Saver(stack, editor, f"propagated with {predictor.origin}")
+    saver = _Saver(stack, editor, start, f"propagated with {predictor.origin}")
     with stack.reader() as frames:
         masks = _ReferenceMasks(stack, references)
         unlearnt = Propagation(predictor.segment, frames, masks)
@@ -155,11 +159,14 @@ def _to_learn(status: np.ndarray, outlined: list[int], start: int) -> list[int]:
 class _Saver:
     """Saves a job's masks every so often, all as one undo."""
 
-    def __init__(self, stack: SourceStack, editor: Editor, origin: str) -> None:
+    def __init__(self, stack: SourceStack, editor: Editor, start: int, origin: str) -> None:
         self._confidences: dict[int, float] = {}
         self._stack, self._editor, self._origin = stack, editor, origin
         self._step: Step | None = None
         self._is_undone = False
+        source, self._drawn = stack.source(start), set(np.unique(_labels(stack, start)).tolist())
+        hidden = stack.project.sightings.hidden_labels(source.id)
+        self._rejected = {FrameId(source.id, frame): list(x) for frame, x in hidden.items()}
 
     def save(self, steps: Iterator[tuple[int, Result | None]]) -> Job[set[int]]:
         """Returns the indices that got a mask. A cancelled job keeps what it has."""
@@ -169,7 +176,9 @@ class _Saver:
             for index, result in steps:
                 if result is not None:
                     reached.add(index)
-                    waiting[self._stack.key(index)] = encode_mask(result.labels)
+                    waiting[self._stack.key(index)] = encode_mask(
+                        self._without_rejected(index, result.labels)
+                    )
                     self._confidences[index] = result.confidence
                 if time.monotonic() - saved > _SAVE_SECONDS:
                     self._write(waiting)
@@ -180,6 +189,18 @@ class _Saver:
         finally:
             self._write(waiting)
         return reached
+
+    def _without_rejected(self, index: int, labels: np.ndarray) -> np.ndarray:
+        """The model's other polyps come along, but not those that a person has rejected."""
+        key = self._stack.key(index)
+        if key not in self._rejected:
+            return labels
+        record = self._stack.project.frames.record(key)
+        if record.prediction is None:
+            return labels
+        predicted = decode_mask(record.checked(record.prediction.mask))
+        touching = set(np.unique(labels[np.isin(predicted, self._rejected[key])]).tolist())
+        return np.where(np.isin(labels, list(touching - self._drawn)), 0, labels)
 
     def _write(self, masks: Mapping[FrameId, bytes]) -> None:
         if not masks or self._is_undone:

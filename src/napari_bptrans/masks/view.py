@@ -33,7 +33,8 @@ def _search(frame: np.ndarray) -> tuple[Box, bool]:
     height, width = frame.shape[:2]
     whole = Box(0, 0, height, width)
     step = max(height, width) / _CELLS
-    rows, columns = (np.arange(step / 2, side, step).astype(int) for side in (height, width))
+    # Rounding could put the last sample on the edge itself.
+    rows, columns = (np.arange(step / 2, side - 0.01, step).astype(int) for side in (height, width))
     if step < 1 or min(len(rows), len(columns)) < 8:
         return whole, False
     thumbnail = frame[rows[:, None], columns]
