@@ -59,7 +59,8 @@ def test_a_tuned_model_holds_its_partner_and_needs_no_parent(nothing_bundled, pr
     (source,) = add(project, write_video(tmp_path / "a.mp4", [noise(i) for i in range(3)]))
     mask = disc((40, 56), (20, 20), 8).astype(np.uint8)
     save_reviews(project, {FrameId(source.id, i): review(mask) for i in range(3)})
-    settings = FineTuneSettings(model=str(parent), device="cpu", minutes=0.01)
+    project.models.activate(str(parent))
+    settings = FineTuneSettings(device="cpu", minutes=0.01)
     tuned = finish(fine_tune(project, settings)).path
     parent.unlink()
     old, new = load_file(WITH_PARTNER), load_file(tuned)
