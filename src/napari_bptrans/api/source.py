@@ -15,8 +15,10 @@ from napari_bptrans.api.lesion import Lesion, lesions_of
 from napari_bptrans.errors import UnknownSourceError
 from napari_bptrans.masks.codec import encode_mask
 from napari_bptrans.progress import count
+from napari_bptrans.project.finish_table import Finished
 from napari_bptrans.project.records import State
 from napari_bptrans.project.relinking import find_sources
+from napari_bptrans.review.finishing import finished_by, set_finished
 from napari_bptrans.review.marks import Mark, Marked
 from napari_bptrans.review.source_stack import SourceStack
 
@@ -45,6 +47,18 @@ class Source:
     def lesions(self) -> list[Lesion]:
         """In order of their first frames, rejected ones too."""
         return lesions_of(self._context, self._stack)
+
+    @property
+    def finished(self) -> Finished | None:
+        """Who said that it needs no more review, and when."""
+        return finished_by(self._stack)
+
+    def finish(self) -> None:
+        """Say that it needs no more review. No frame changes."""
+        set_finished(self._context.editor, self._stack, finished=True)
+
+    def reopen(self) -> None:
+        set_finished(self._context.editor, self._stack, finished=False)
 
     def __len__(self) -> int:
         return len(self._stack)

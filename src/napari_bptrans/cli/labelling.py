@@ -122,7 +122,13 @@ def sources(
                 lines.append(project.remove_source(remove, with_reviews=True))
         listed = project.list_sources()
     record = {"sources": listed, "done": " ".join(lines)}
-    rows = [[s["name"], s["frames"], s["reviewed"], s["path"] or "a layer"] for s in listed]
-    lines.append(table([["source", "frames", "reviewed", "where"], *rows]))
+    rows = [["source", "frames", "reviewed", "finished", "where"]]
+    for each in listed:
+        mark = each["finished"]
+        finished = f"{mark['time'][:10]} {mark['reviewer']}" if mark else "no"
+        rows.append(
+            [each["name"], each["frames"], each["reviewed"], finished, each["path"] or "a layer"]
+        )
+    lines.append(table(rows))
     lines += [problem for source in listed for problem in source["problems"]]
     answer("\n".join(lines), record, as_json)

@@ -41,6 +41,8 @@ class ExportSelection:
         chosen = {source.id for source in only}
         counts = project.frames.counts(self._states).tolist()
         self._counts = [row for row in counts if not chosen or row[0] in chosen]
+        marked = project.reviewed.to_correct()
+        self.to_correct = sum(n for source, n in marked.items() if not chosen or source in chosen)
         if settings.confirmed_only:
             self._counts = self._confirmed_counts()
         if not self._counts:
@@ -125,7 +127,7 @@ class ExportSelection:
                 if sighting.label != GONE:
                     by_frame[sighting.frame][sighting.label] = lesion
         for record in self._project.frames.records(source.id):
-            if record.state not in self._states:
+            if record.state not in self._states or record.is_to_correct:
                 continue
             lesions, unconfirmed = by_frame.get(record.key.frame, {}), []
             if self._settings.confirmed_only and record.state not in CONFIRMED:

@@ -95,6 +95,8 @@ def export(
             if selection.exported:
                 kept = yield from folder.commit(selection.is_left_out)
         out = out / single
+    if selection.to_correct:
+        note += f" It leaves out {count(selection.to_correct, 'frame')} marked to correct."
     if selection.untimed:
         note += f" These videos are missing, so they have no times: {', '.join(selection.untimed)}."
     return Exported(

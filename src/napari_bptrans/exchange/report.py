@@ -56,7 +56,7 @@ def _section(stack: SourceStack, progress: Progress, failures: list[str]) -> Job
         for episode in sorted(longest):
             yield progress
             try:
-                pixels = stack.thumbnail(stack.frames, episode.best, _THUMBNAIL_SIDE)
+                pixels = stack.thumbnail(episode.best, _THUMBNAIL_SIDE)
                 picture = _data_url(pixels, "jpeg")
             except (SourceError, ProjectError) as error:
                 failures.append(f"A picture is left out. {error}")

@@ -1,9 +1,12 @@
-"""``bptrans open``: napari with the panels docked."""
+"""``bptrans open``: napari with the panels docked, and the room given to the picture."""
 
+import sys
 from pathlib import Path
 
 import napari
-from qtpy.QtWidgets import QApplication
+from napari.qt import QtViewer
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QApplication, QDockWidget, QMainWindow, QTabWidget, QWidget
 
 from napari_bptrans import paths
 from napari_bptrans.errors import SourceError
@@ -13,35 +16,37 @@ from napari_bptrans.project.store import project_folder
 from napari_bptrans.sources.synthetic import FRAMES
 
 PANELS = ("Segment polyps", "Review", "Fine-tune", "Batch label")
+_SWITCH_SECONDS = 0.001  # The window waits this long for a job's thread after each call into Qt.
 
 
 def launch(path: Path | None, project: Path | None, reviewer: str | None) -> None:
     if path and not paths.exists(path):
         raise SourceError(f"{path} does not exist. Check the path.")
-    viewer = napari.Viewer(title="BP-Trans")
-    _make_room(viewer)
+    viewer = open_window()
     if reviewer:
         Workspace.of(viewer).reviewer = reviewer
     dock_panels(viewer, path, project)
     napari.run()
 
 
-def _make_room(viewer: napari.Viewer) -> None:
-    """napari's first window is so small that the panels would leave none for the image."""
-    if (screen := QApplication.primaryScreen()) and viewer.window.geometry()[2] < 1200:
-        viewer.window.set_geometry(*screen.availableGeometry().adjusted(8, 40, -8, -8).getRect())
+def open_window() -> napari.Viewer:
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    viewer = napari.Viewer(title="BP-Trans")
+    for window in QApplication.topLevelWidgets():
+        if isinstance(window, QMainWindow):
+            window.showMaximized()
+    return viewer
 
 
 def dock_panels(viewer: napari.Viewer, path: Path | None, project: Path | None) -> None:
     """Dock the panels and open ``path``; with nothing to open, segment the sample clip."""
     docked = {name: viewer.window.add_plugin_dock_widget("napari-bptrans", name) for name in PANELS}
+    workspace = Workspace.of(viewer)
+    _make_room({name: dock for name, (dock, _) in docked.items()}, workspace)
+    QApplication.processEvents()  # A tab can be raised only once it is laid out.
     has_work = project_folder(path) if path else project
     dock, panel = docked["Review" if has_work else "Segment polyps"]
-    for name, (each, _) in docked.items():
-        each.setWindowTitle(name)  # Four tabs have no room for the plugin's name.
-    QApplication.processEvents()  # A tab can be raised only once it is laid out.
     dock.raise_()
-    workspace = Workspace.of(viewer)
     with panel.note.reporting():
         if project:
             workspace.open_project(project)
@@ -52,3 +57,32 @@ def dock_panels(viewer: napari.Viewer, path: Path | None, project: Path | None) 
             if workspace.current and not workspace.current.index:
                 workspace.current.go_to(FRAMES // 2)
             panel.all_button.click()
+            return
+        if current := workspace.current:
+            if not current.stack.frame_status["state"].any():
+                docked["Segment polyps"][0].raise_()
+            elif current.index == 0:
+                workspace.review_wanted.emit()
+            else:  # It is where the user left it.
+                docked["Review"][0].raise_()
+
+
+def _make_room(docks: dict[str, QDockWidget], workspace: Workspace) -> None:
+    """One dock with a tab for each step. The Window menu brings napari's own docks back."""
+    window = docks[PANELS[0]].parent()
+    assert isinstance(window, QMainWindow)
+    window.setTabPosition(Qt.DockWidgetArea.RightDockWidgetArea, QTabWidget.TabPosition.North)
+    for name, dock in docks.items():
+        dock.setWindowTitle(name)  # Four tabs have no room for the plugin's name.
+        dock.blockSignals(True)  # Or napari makes a title bar anew whenever it is shown.
+        dock.setTitleBarWidget(QWidget())
+    napari_parts = window.findChild(QtViewer)
+    napari_parts.dockLayerControls.hide()
+    napari_parts.dockLayerList.hide()
+    # napari would remember a hidden status bar, for its other uses too.
+    window.statusBar().setMaximumHeight(0)  # type: ignore[union-attr]
+
+    def show_slider_if_needed() -> None:
+        napari_parts.dims.setVisible(workspace.current is None)
+
+    workspace.layers.view_changed.connect(show_slider_if_needed)

@@ -1,6 +1,6 @@
 """The one statement of which answer is in force for a frame."""
 
-from napari_bptrans.project.records import State
+from napari_bptrans.project.records import TO_CORRECT, State
 
 _IS_REVIEWED = f"reviews.state > {State.PREDICTED:d}"
 
@@ -18,6 +18,7 @@ ANSWERS = f"""(
             coalesce(kept_polyp, model_polyp, 0)
         ) AS polyp,
         coalesce(model_polyp, 0) AS detected,
+        reviews.origin IS '{TO_CORRECT}' AS to_correct,
         coalesce(confidence, 0) AS confidence,
         coalesce(expected_error, 0) AS expected_error,
         coalesce(sharpness, 0) AS sharpness,

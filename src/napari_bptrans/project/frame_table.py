@@ -11,6 +11,7 @@ from napari_bptrans.masks.appearance import DESCRIPTOR_BYTES
 from napari_bptrans.masks.codec import has_polyp
 from napari_bptrans.project.answers import ANSWERS
 from napari_bptrans.project.database import Database
+from napari_bptrans.project.finish_table import Finished, FinishTable
 from napari_bptrans.project.records import (
     FrameId,
     FrameRecord,
@@ -36,6 +37,7 @@ FRAME_STATUS = np.dtype(
         ("state", "u1"),
         ("polyp", "?"),
         ("detected", "?"),
+        ("to_correct", "?"),
         ("confidence", "f4"),
         ("expected_error", "f4"),
         ("sharpness", "f4"),
@@ -71,6 +73,8 @@ class SourceCounts(NamedTuple):
     is_still: bool
     frames: int
     with_polyp: int
+    to_correct: int
+    finished: Finished | None
     states: dict[State, int]
 
     @property
@@ -183,6 +187,12 @@ class FrameTable:
         tables = f"{ANSWERS} WHERE source = ? ORDER BY frame"
         return self._database.array(FRAME_STATUS, tables, [source])
 
+    def collection_status(self, collection: str) -> np.ndarray:
+        """The same, for all stills of a collection."""
+        stills = "SELECT id FROM sources WHERE is_still AND collection = ?"
+        tables = f"{ANSWERS} WHERE source IN ({stills}) ORDER BY source"
+        return self._database.array(FRAME_STATUS, tables, [collection])
+
     def changed_since(self, stamp: int) -> np.ndarray:
         return self._database.array(FRAME_STATUS, f"{ANSWERS} WHERE stamp > ?", [stamp])
 
@@ -220,11 +230,14 @@ class FrameTable:
         return self._database.array(_DONE, tables, values)
 
     def counts(self, states: Sequence[State]) -> np.ndarray:
-        """For each ``source`` with ``frames`` in these states: how many, and its ``content``."""
+        """For each ``source`` with ``frames`` in these states: how many, and its ``content``.
+
+        Frames that are marked to correct do not count.
+        """
         tables = f"""(
             SELECT source, count(*) AS frames, substr(fingerprint, 1, 16) AS content
             FROM {ANSWERS} JOIN sources ON id = source
-            WHERE state IN ({", ".join("?" * len(states))}) GROUP BY source
+            WHERE state IN ({", ".join("?" * len(states))}) AND NOT to_correct GROUP BY source
         )"""
         fields = np.dtype([("source", "i8"), ("frames", "i8"), ("content", "S16")])
         return self._database.array(fields, tables, states)
@@ -252,9 +265,10 @@ class FrameTable:
             f"""SELECT
                 min(id) AS first_source, is_still,
                 sum(sources.frames) AS frames, total(polyps) AS polyps,
+                total(to_correct) AS to_correct,
                 {", ".join(f"total({state}) AS {state}" for state in seen)}
             FROM sources LEFT JOIN (
-                SELECT source, sum(polyp) AS polyps,
+                SELECT source, sum(polyp) AS polyps, sum(to_correct) AS to_correct,
                     {", ".join(f"sum(state = {state:d}) AS {state}" for state in seen)}
                 FROM {ANSWERS} GROUP BY source
             ) ON source = id
@@ -262,6 +276,7 @@ class FrameTable:
             ORDER BY first_source"""
         )
         names, found = self._sources.stack_names(), []
+        finished = FinishTable(self._database).stacks()
         for row in rows:
             states = {state: int(row[str(state)]) for state in seen}
             found.append(
@@ -271,6 +286,8 @@ class FrameTable:
                     is_still=bool(row["is_still"]),
                     frames=row["frames"],
                     with_polyp=int(row["polyps"]),
+                    to_correct=int(row["to_correct"]),
+                    finished=finished.get(row["first_source"]),
                     states={State.UNSEEN: row["frames"] - sum(states.values())} | states,
                 )
             )

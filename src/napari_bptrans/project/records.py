@@ -12,6 +12,7 @@ from napari_bptrans.masks.codec import check_mask, empty_mask
 
 BY_HAND = "hand"
 IMPORTED = "import"
+TO_CORRECT = "to correct"  # The origin of a review that calls a model's answer wrong.
 
 
 class State(IntEnum):
@@ -125,6 +126,11 @@ class FrameRecord:
     @property
     def is_human(self) -> bool:
         return self.state >= State.CORRECTED
+
+    @property
+    def is_to_correct(self) -> bool:
+        """A person has called the model's answer wrong, and has not yet mended it."""
+        return self.review is not None and self.review.origin == TO_CORRECT
 
     @property
     def reviewer(self) -> str | None:

@@ -56,13 +56,19 @@ class ReviewedTable:
                 frame, state, polyp, detected, coalesce(review, 0) AS review,
                 origin IN ('{BY_HAND}', '{IMPORTED}') AS by_person
             FROM {ANSWERS} WHERE source = :source AND (
-                {_IS_CONFIRMED} OR state < {State.CORRECTED:d} AND NOT polyp AND frame IN (
+                {_IS_CONFIRMED} OR state < {State.CORRECTED:d}
+                AND NOT polyp AND NOT to_correct AND frame IN (
                     SELECT frame FROM sightings WHERE source = :source
                     AND is_pinned AND lesion IN {_REJECTED_LESIONS}
                 )
             )
         ) ORDER BY frame"""
         return self._database.array(REVIEWED, tables, {"source": source})
+
+    def to_correct(self) -> dict[int, int]:
+        """For each source that has any, how many frames are marked to correct."""
+        sql = f"SELECT source, count(*) AS frames FROM {ANSWERS} WHERE to_correct GROUP BY source"
+        return {row["source"]: row["frames"] for row in self._database.query(sql)}
 
     def accepted_by_model(self) -> dict[str, int]:
         """How many of each model's outlines a person has accepted untouched."""

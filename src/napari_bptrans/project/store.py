@@ -15,6 +15,7 @@ from napari_bptrans import paths
 from napari_bptrans.errors import ProjectError, SettingsError
 from napari_bptrans.progress import Job, Progress
 from napari_bptrans.project.database import Database
+from napari_bptrans.project.finish_table import FinishTable
 from napari_bptrans.project.frame_table import FrameTable
 from napari_bptrans.project.lesion_table import LesionTable
 from napari_bptrans.project.migration import migrate_format_1
@@ -77,6 +78,7 @@ class ProjectStore:
         self.reviewed = ReviewedTable(self._database)
         self.sightings = SightingTable(self._database)
         self.lesions = LesionTable(self._database)
+        self.finishes = FinishTable(self._database)
         self.models = ModelTable(self._database, self.folder)
 
     def _open(self, opened: ExitStack) -> None:

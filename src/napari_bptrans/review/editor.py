@@ -18,12 +18,13 @@ from napari_bptrans.project.records import (
     State,
 )
 from napari_bptrans.project.store import ProjectStore
-from napari_bptrans.review.lesion_edits import FieldEdit, LesionEdit
+from napari_bptrans.review.lesion_edits import FieldEdit, FinishEdit, LesionEdit
 from napari_bptrans.review.lesion_linking import update_lesions
 from napari_bptrans.review.marks import (
     Mark,
     Marked,
     changes_nothing,
+    is_acceptable,
     is_drawn,
     review_for,
     withdrawal,
@@ -47,6 +48,7 @@ class Step:
     action: Action
     changes: dict[FrameId, Change] = field(default_factory=dict)
     lesion_edits: list[LesionEdit] = field(default_factory=list)
+    finishing: FinishEdit | None = None
     stroke: int | None = None
 
 
@@ -56,6 +58,7 @@ class Undone(NamedTuple):
     frames: list[FrameId]
     left_alone: int = 0
     lesions: tuple[int, ...] = ()
+    finishing: FinishEdit | None = None
 
 
 class Editor:
@@ -144,7 +147,7 @@ class Editor:
             step[key] = change
 
     def _remember(self, step: Step) -> None:
-        if step.changes or step.lesion_edits:
+        if step.changes or step.lesion_edits or step.finishing:
             self._past.append(step)
             self._future.clear()
 
@@ -159,6 +162,8 @@ class Editor:
                 yield step
                 self.project.reviews.add({key: each.after for key, each in step.changes.items()})
                 self._edit_lesions(step.lesion_edits, step.action)
+                if step.finishing:
+                    step.finishing.apply(self.project, step.action)
             self._remember(step)
 
     def _edit_lesions(self, edits: list[LesionEdit], action: Action) -> int:
@@ -187,6 +192,20 @@ class Editor:
                 step.changes[seen.key] = Change(stored.review, review)
         return Marked(mark, list(step.changes))
 
+    def accept_seen(self, seen: Iterable[FrameRecord]) -> Marked:
+        """Accept a page as it was shown. Frames that have a newer review keep it."""
+        marked = Marked(Mark.ACCEPT)
+        with self.step("accept") as step:
+            for record in seen:
+                stored = self.project.frames.record(record.key)
+                if not is_acceptable(stored) or stored.review != record.review:
+                    marked.passed_over += 1
+                elif not stored.is_human:
+                    review = review_for(Mark.ACCEPT, record, self.project.reviewer, step.action)
+                    step.changes[record.key] = Change(stored.review, review)
+        marked.changed = list(step.changes)
+        return marked
+
     def mark_frames(
         self, mark: Mark, spans: Iterable[tuple[int, range]], *, detections_only: bool = False
     ) -> Marked:
@@ -203,7 +222,7 @@ class Editor:
                         marked.spared += 1
                     elif detections_only and (record.is_human or not record.has_polyp):
                         continue
-                    elif mark is Mark.ACCEPT and record.state in (State.UNSEEN, State.UNUSABLE):
+                    elif mark is Mark.ACCEPT and not is_acceptable(record):
                         marked.passed_over += 1
                     else:
                         review = review_for(mark, record, self.project.reviewer, step.action)
@@ -284,12 +303,15 @@ class Editor:
                     review = wanted or withdrawal(record, self.project.reviewer, action)
                     reviews[record.key] = review._replace(action=action, restores=_identity(wanted))
             self.project.reviews.add(reviews)
-            edits = step.lesion_edits
+            edits, finishing = step.lesion_edits, step.finishing
             if backwards:
                 edits = [edit.reversed() for edit in reversed(edits)]
+                finishing = finishing and finishing.reversed()
+            if finishing:
+                finishing.apply(self.project, action)
             left_alone = self._edit_lesions(edits, action) + len(step.changes) - len(reviews)
         lesions = (edit.lesion if isinstance(edit, FieldEdit) else edit.after for edit in edits)
-        return Undone(list(reviews), left_alone, tuple(dict.fromkeys(lesions)))
+        return Undone(list(reviews), left_alone, tuple(dict.fromkeys(lesions)), finishing)
 
     def _records_of(self, step: Step) -> Iterator[FrameRecord]:
         """A page at a time, since a step may cover a whole video."""

@@ -1,4 +1,4 @@
-"""The changes to lesions that an undo takes back."""
+"""The changes to lesions and sources that an undo takes back."""
 
 from typing import NamedTuple
 
@@ -40,6 +40,19 @@ class MoveEdit(NamedTuple):
 
     def apply(self, project: ProjectStore, action: Action) -> bool:
         return project.sightings.move(self.sightings, self.before, self.after) > 0
+
+
+class FinishEdit(NamedTuple):
+    """Sources that become finished, or are reopened."""
+
+    sources: list[int]
+    finished: bool
+
+    def reversed(self) -> FinishEdit:
+        return self._replace(finished=not self.finished)
+
+    def apply(self, project: ProjectStore, action: Action) -> None:
+        project.finishes.set(self.sources, project.reviewer, action, finished=self.finished)
 
 
 type LesionEdit = FieldEdit | MoveEdit

@@ -1,4 +1,4 @@
-"""What Accept, No polyp, Unusable and Back to prediction make of a frame."""
+"""What Accept, No polyp and the other marks make of a frame."""
 
 from dataclasses import dataclass, field
 from enum import Enum
@@ -8,6 +8,7 @@ from napari_bptrans.progress import count
 from napari_bptrans.project.records import (
     BY_HAND,
     IMPORTED,
+    TO_CORRECT,
     Action,
     FrameId,
     FrameRecord,
@@ -23,6 +24,7 @@ class Mark(Enum):
     NO_POLYP = "No polyp"
     UNUSABLE = "Unusable"
     PREDICTION = "Back to prediction"
+    TO_CORRECT = "To correct"
 
 
 @dataclass
@@ -36,7 +38,7 @@ class Marked:
     spared
         How many frames kept a mask that a person drew or imported.
     passed_over
-        How many unseen or unusable frames were not accepted.
+        How many frames were not accepted: unseen and unusable ones, and those to correct.
     """
 
     mark: Mark
@@ -49,7 +51,7 @@ class Marked:
         if self.spared:
             parts.append(f"{count(self.spared, 'corrected frame')} spared")
         if self.passed_over:
-            parts.append(f"{self.passed_over:,} unseen or unusable passed over")
+            parts.append(f"{self.passed_over:,} unseen, unusable or to correct passed over")
         return "; ".join(parts) + "."
 
     def __repr__(self) -> str:
@@ -64,6 +66,11 @@ def is_drawn(record: FrameRecord) -> bool:
     return is_a_person_s and has_polyp(record.stored_mask or b"")
 
 
+def is_acceptable(record: FrameRecord) -> bool:
+    """Whether accepting a range or a page may take a frame along."""
+    return record.state not in (State.UNSEEN, State.UNUSABLE) and not record.is_to_correct
+
+
 def withdrawal(record: FrameRecord, reviewer: str, action: Action) -> ReviewRecord:
     """The review that puts the model's answer back in force."""
     return ReviewRecord(State.PREDICTED, "", empty_mask(*record.shape), reviewer, action)
@@ -72,6 +79,8 @@ def withdrawal(record: FrameRecord, reviewer: str, action: Action) -> ReviewReco
 def review_for(mark: Mark, record: FrameRecord, reviewer: str, action: Action) -> ReviewRecord:
     if mark is Mark.PREDICTION:
         return withdrawal(record, reviewer, action)
+    if mark is Mark.TO_CORRECT:
+        return withdrawal(record, reviewer, action)._replace(origin=TO_CORRECT)
     state = State.UNUSABLE if mark is Mark.UNUSABLE else State.ACCEPTED
     if mark is Mark.NO_POLYP or record.state == State.UNSEEN:
         return ReviewRecord(state, BY_HAND, empty_mask(*record.shape), reviewer, action)
@@ -81,7 +90,8 @@ def review_for(mark: Mark, record: FrameRecord, reviewer: str, action: Action) -
 def changes_nothing(review: ReviewRecord, record: FrameRecord) -> bool:
     """Whether the frame already stands so, by the same person's word."""
     if review.state == State.PREDICTED:
-        return record.state <= State.PREDICTED
+        is_marked = review.origin == TO_CORRECT
+        return record.state <= State.PREDICTED and record.is_to_correct == is_marked
     return (
         record.review is not None
         and (review.state, review.mask) == (record.state, record.stored_mask)

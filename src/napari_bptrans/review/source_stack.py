@@ -14,8 +14,21 @@ from napari_bptrans.project.records import FrameId, FrameRecord, State
 from napari_bptrans.project.source_record import SourceRecord
 from napari_bptrans.project.store import ProjectStore
 from napari_bptrans.review.episodes import Episode, find_episodes
-from napari_bptrans.sources.frames import Frames
 from napari_bptrans.sources.joined import Joined
+
+
+def mask_with_rejected(record: FrameRecord) -> bytes:
+    """The mask in force, or the model's own where a person has taken its polyps away."""
+    if record.prediction and (record.state == State.PREDICTED or not record.has_polyp):
+        return record.checked(record.prediction.mask)
+    return record.mask
+
+
+def clock(seconds: float) -> str:
+    """``12:04``, or ``1:02:04`` past an hour."""
+    minutes, rest = divmod(int(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    return f"{hours}:{minutes:02d}:{rest:02d}" if hours else f"{minutes}:{rest:02d}"
 
 
 class SourceStack:
@@ -45,8 +58,12 @@ class SourceStack:
         """A `FRAME_STATUS` row for every index; `refresh` brings it up to date."""
         status = np.zeros(len(self), FRAME_STATUS)
         self.stamp = self.project.frames.stamp()
+        frames = self.project.frames
+        for collection in {source.collection for source in self.sources if source.is_still}:
+            self._take(status, frames.collection_status(collection))
         for source in self.sources:
-            self._take(status, self.project.frames.frame_status(source.id))
+            if not source.is_still:
+                self._take(status, frames.frame_status(source.id))
         return status
 
     @cached_property
@@ -58,6 +75,11 @@ class SourceStack:
 
     def __len__(self) -> int:
         return len(self.frames)
+
+    @property
+    def name(self) -> str:
+        first = self.sources[0]
+        return first.collection if first.is_still and len(self) > 1 else first.name
 
     def copy(self) -> SourceStack:
         return SourceStack(self.project, self.sources)
@@ -92,6 +114,16 @@ class SourceStack:
         for source, frames in self.spans(indices):
             yield from self.project.frames.every_record(source, frames)
 
+    def clock(self, index: int) -> str:
+        return clock(self.times[index])
+
+    def place(self, index: int) -> str:
+        """A still's name, or a frame's number and time."""
+        source = self.source(index)
+        if source.is_still:
+            return source.name
+        return f"Frame {self.key(index).frame:,} at {self.clock(index)}"
+
     def episodes(self) -> list[Episode]:
         return find_episodes(self.frame_status, np.arange(len(self)), self.times)
 
@@ -102,18 +134,10 @@ class SourceStack:
         last = first + episode.last - episode.first
         return f"Frame {first:,}" if first == last else f"Frames {first:,} to {last:,}"
 
-    def thumbnail(
-        self, frames: Frames, index: int, side: int, only: Sequence[int] = ()
-    ) -> np.ndarray:
-        """A small picture with all outlines or ``only`` some, those of rejected polyps too."""
+    def thumbnail(self, index: int, side: int) -> np.ndarray:
+        """A small picture with all outlines, those of rejected polyps too."""
         record = self.project.frames.record(self.key(index))
-        mask = record.mask
-        if record.prediction and (record.state == State.PREDICTED or not record.has_polyp):
-            mask = record.checked(record.prediction.mask)
-        labels = decode_mask(mask)
-        if any(only):
-            labels[~np.isin(labels, only)] = 0
-        return thumbnail(frames[index], labels, side)
+        return thumbnail(self.frames[index], decode_mask(mask_with_rejected(record)), side)
 
     def refresh(self) -> list[int]:
         """Take in what anyone has written since the last call. Returns the changed indices."""

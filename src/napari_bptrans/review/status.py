@@ -44,6 +44,7 @@ def list_sources(project: ProjectStore) -> list[dict[str, Any]]:
                 "path": place,
                 "frames": counts.frames,
                 "reviewed": counts.reviewed,
+                "finished": counts.finished and counts.finished._asdict(),
                 "problems": problems[:_PROBLEMS_LISTED],
             }
         )
@@ -78,6 +79,8 @@ def project_status(project: ProjectStore) -> dict[str, Any]:
                 "kind": "stills" if counts.is_still else "clip",
                 "frames": counts.frames,
                 "with_polyp": counts.with_polyp,
+                "to_correct": counts.to_correct,
+                "finished": counts.finished and counts.finished._asdict(),
                 "states": {str(state): count for state, count in counts.states.items()},
             }
             for counts in source_counts

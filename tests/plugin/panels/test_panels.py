@@ -11,11 +11,11 @@ from making import (
     write_image,
     write_tiny_model,
 )
+from napari_bptrans.plugin.panels.facts_dialog import FactsDialog
 from qtpy.QtCore import Qt, QTimer
 from qtpy.QtWidgets import QDialog, QFileDialog, QMenu, QMessageBox
 
 from napari_bptrans.plugin.panels.batch_panel import BatchPanel
-from napari_bptrans.plugin.panels.facts_dialog import FactsDialog
 from napari_bptrans.plugin.panels.fine_tune_panel import FineTunePanel
 from napari_bptrans.plugin.panels.review_panel import ReviewPanel
 from napari_bptrans.plugin.panels.segment_panel import SegmentPanel

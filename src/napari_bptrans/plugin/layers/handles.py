@@ -25,6 +25,7 @@ class Handles:
     ) -> None:
         self._canvas = canvas
         self._on_drag = on_drag
+        self.chosen: tuple[int, ...] | None = None  # The labels of the lesion under review.
         self._index = 0
         self._shown = np.empty((0, 2))
         self._is_drawing = False
@@ -66,9 +67,17 @@ class Handles:
             if len(self._shown) or len(self.points.data):
                 self.points.selected_data = set()
                 self.points.data = self._on_frame(self._shown, index).copy()
+            if len(self._shown):
+                self.points.face_color = self._colours(labels)
         finally:
             self._is_drawing = False
         self._draw_dashes(*self._doubtful(record, labels))
+
+    def _colours(self, labels: np.ndarray) -> list[str]:
+        owners = labels[tuple(np.rint(self._shown).astype(int).T)]
+        if not (self.chosen and np.isin(owners, self.chosen).any()):
+            return ["white"] * len(owners)
+        return ["white" if owner in self.chosen else "dimgray" for owner in owners]
 
     def draw_box(self, index: int, corners: Sequence[float]) -> None:
         """Show a box that is being dragged, until the next `draw`."""

@@ -1,6 +1,7 @@
 """One image layer's masks and key points in the viewer, kept in step with the project."""
 
 from collections import deque
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,16 @@ from napari.utils.colormaps import CyclicLabelColormap
 from qtpy.QtCore import QObject, Qt, QTimer, Signal
 from qtpy.QtWidgets import QApplication
 
-from napari_bptrans.errors import BPTransError, ProjectError
+from napari_bptrans.errors import BPTransError, ProjectError, SourceError
 from napari_bptrans.masks.overlay import COLOURS
+from napari_bptrans.masks.view import field_of_view
+from napari_bptrans.plugin.layers.brush_labels import BrushLabels
+from napari_bptrans.plugin.layers.framing import Framing
 from napari_bptrans.plugin.layers.handles import Handles
 from napari_bptrans.plugin.layers.placement import TRANSFORMS, covering_image, placement
-from napari_bptrans.plugin.layers.stacks import MaskStack
-from napari_bptrans.project.records import FrameId, FrameRecord, State
+from napari_bptrans.plugin.layers.seeking import Seeker
+from napari_bptrans.plugin.layers.stacks import FrameStack, MaskStack
+from napari_bptrans.project.records import TO_CORRECT, FrameId, FrameRecord, State
 from napari_bptrans.review.canvas import Canvas
 from napari_bptrans.review.editor import Editor
 from napari_bptrans.review.source_stack import SourceStack
@@ -25,9 +30,13 @@ _PATIENCE_SECONDS = 0.4  # For the store, before a frame is shown without its ma
 
 
 class LayerSession(QObject):
-    """``changed`` fires when the frame on screen, or anything about the stack, is different."""
+    """``changed`` fires when the frame on screen, or anything about the stack, is different.
+
+    ``interrupted`` fires when the user clicks on the picture, judges it, or goes to a frame.
+    """
 
     changed = Signal()
+    interrupted = Signal()
     undo_pressed = Signal()
     redo_pressed = Signal()
 
@@ -37,6 +46,10 @@ class LayerSession(QObject):
         super().__init__()
         self.image = image
         self.stack = stack
+        self.is_playing = False
+        self.is_covered = False  # By the grid.
+        self.framing = Framing(viewer, image)
+        self._seeker = Seeker(self._prepare, self._show_frame)
         self.canvas = Canvas(stack, editor, _PATIENCE_SECONDS)
         self._dims, self._layer_list, self._grid = viewer.dims, viewer.layers, viewer.canvas.grid
         self._unshown: deque[list[int]] = deque()  # Indices that have changed in the store.
@@ -46,12 +59,15 @@ class LayerSession(QObject):
         self._settled.timeout.connect(self._draw_handles)
         self.masks = MaskStack(self.canvas, has_time=image.ndim == 3, on_write=self._settle_soon)
         self.labels = self._make_labels()
+        self.brush = BrushLabels(self.labels, self.canvas, lambda: self.index)
         self.handles = Handles(self.canvas, placement(image), image.ndim, self.show_edit)
         self._last_index = self.index
         self._keyed = [self.labels, *self.handles.layers, image]
         for layer in self._keyed:
             layer.bind_key("Control-Z", lambda _: self.undo_pressed.emit(), overwrite=True)
             layer.bind_key("Control-Shift-Z", lambda _: self.redo_pressed.emit(), overwrite=True)
+        for layer in (self.labels, self.handles.points):
+            layer.mouse_drag_callbacks.insert(0, self._pressed)
         self._dims.events.point.connect(self._moved)
         for name in TRANSFORMS:
             getattr(image.events, name).connect(self._follow_image)
@@ -63,14 +79,13 @@ class LayerSession(QObject):
             self.masks,
             name=f"{self.image.name} polyps",
             colormap=CyclicLabelColormap(colors=colours),
-            opacity=0.35,
+            opacity=0.3,
             **placement(self.image),
         )
         labels.brush_size = max(max(self.stack.shape) // 40, 4)
         # napari's history knows pixels, but not states, marks or replaced predictions.
         labels.undo, labels.redo = self.undo_pressed.emit, self.redo_pressed.emit
         labels.events.paint.connect(self._end_stroke)
-        labels.mouse_drag_callbacks.insert(0, lambda *_: self._end_stroke())
         labels.events.n_edit_dimensions.connect(self._keep_to_one_frame)
         return labels
 
@@ -106,6 +121,8 @@ class LayerSession(QObject):
 
     def why_out_of_sight(self) -> str:
         """Empty if the user is looking at the frame at `index`."""
+        if self.is_covered:
+            return "The grid covers the picture. Press T to go back to it."
         if not self.image.visible:
             return f"The layer {self.image.name} is hidden. Show it first."
         if not self._grid.enabled and (cover := covering_image(self._layer_list, self.image)):
@@ -118,12 +135,15 @@ class LayerSession(QObject):
         return ""
 
     def shows_any(self, keys: list[FrameId]) -> bool:
+        if self.is_covered:  # The grid turns to them.
+            return self.stack.index(keys[0]) is not None
         return self.key in keys and not self.why_out_of_sight()
 
     def seen_record(self) -> FrameRecord:
         """The frame that the user is looking at. Nobody may judge one that is not in sight."""
         if reason := self.why_out_of_sight():
             raise BPTransError(f"Nothing was changed. {reason}")
+        self.interrupted.emit()
         self.canvas.end_stroke()
         record = self.canvas.shown(self.index).record
         if self.index in self.masks.blank:
@@ -132,15 +152,14 @@ class LayerSession(QObject):
 
     def caption(self) -> str:
         """The frame on screen and its state."""
-        source = self.stack.source(self.index)
-        place = source.name if source.is_still else f"Frame {self.key.frame:,}"
+        place = self.stack.place(self.index)
         try:
             record, _, problem = self.canvas.shown(self.index)
         except ProjectError as error:
             return f"{place}: {error}"
         if problem:
             return problem
-        parts = [f"{place}: {record.state}"]
+        parts = [f"{place}: {TO_CORRECT if record.is_to_correct else record.state}"]
         if record.reviewer:
             parts[0] += f" by {record.reviewer}"
         if record.state not in (State.UNSEEN, State.UNUSABLE) and not record.has_polyp:
@@ -150,9 +169,43 @@ class LayerSession(QObject):
         return ", ".join(parts)
 
     def go_to(self, index: int) -> None:
+        self.interrupted.emit()
         if self.masks.has_time:
-            index = min(max(index, 0), len(self.stack) - 1)
-            self._dims.set_point(self._dims.ndim - 3, self.image.data_to_world((index, 0, 0))[0])
+            self._seeker.go_to(min(max(index, 0), len(self.stack) - 1))
+
+    def seek(self, index: int) -> None:
+        """Go to a frame as soon as it is decoded, without waiting for that."""
+        if self.masks.has_time:
+            self._seeker.seek(index)
+
+    def stay(self) -> None:
+        """On the frame that is on screen, whatever was sought."""
+        self._seeker.cancel()
+        self._settle_soon()
+
+    def _prepare(self, index: int) -> None:
+        if isinstance(self.image.data, FrameStack):
+            self.image.data.prepare(index)
+
+    def _show_frame(self, index: int) -> None:
+        self._dims.set_point(self._dims.ndim - 3, self.image.data_to_world((index, 0, 0))[0])
+
+    def pixels(self) -> np.ndarray:
+        """The frame on screen, at its own size."""
+        if isinstance(self.image.data, FrameStack):
+            return self.image.data.pixels(self.index)
+        return self.stack.frames[self.index]
+
+    def fit_picture(self) -> None:
+        """Fill the canvas with the endoscope's view."""
+        with suppress(SourceError):  # The layer has said why it is black.
+            self.framing.fit(field_of_view(self.pixels()))
+
+    def point_out(self, labels: tuple[int, ...] | None) -> None:
+        """Dim the key points of all polyps but the one with these labels."""
+        if labels != self.handles.chosen:
+            self.handles.chosen = labels
+            self._settle_soon()
 
     def show_edit(self) -> None:
         """Redraw after the mask was changed other than by napari's own painting."""
@@ -176,7 +229,14 @@ class LayerSession(QObject):
         elif changed:
             self.changed.emit()
 
+    def _pressed(self, _: Layer, event: Any) -> None:
+        self.interrupted.emit()
+        self.stay()
+        self.canvas.end_stroke()
+        self.brush.press(event)
+
     def _end_stroke(self) -> None:
+        self.brush.release()
         self.canvas.end_stroke()
 
     def _keep_to_one_frame(self) -> None:
@@ -189,7 +249,10 @@ class LayerSession(QObject):
 
     def _moved(self) -> None:
         if self.index != self._last_index:
+            is_another = self.stack.source(self.index) is not self.stack.source(self._last_index)
             self._last_index = self.index
+            if is_another and self.framing.box:
+                self.fit_picture()
             self.canvas.end_stroke()
             self.canvas.editor.end_run()
         self._settle_soon()
@@ -199,9 +262,14 @@ class LayerSession(QObject):
         self._settled.start()
 
     def _draw_handles(self) -> None:
+        if self.is_playing:
+            return
         if QApplication.mouseButtons() != Qt.MouseButton.NoButton:  # Not under a dragging hand.
             self._settle_soon()
             return
+        if self.framing.is_fitted:
+            with suppress(SourceError):
+                self.framing.widen(field_of_view(self.pixels()))
         self.handles.draw(self.index)
         self.changed.emit()
 
@@ -213,7 +281,10 @@ class LayerSession(QObject):
         for layer in self._keyed:
             layer.bind_key("Control-Z", None, overwrite=True)
             layer.bind_key("Control-Shift-Z", None, overwrite=True)
+        self.interrupted.emit()
+        self._seeker.cancel()
         self._settled.stop()
+        self.framing.close()
         self.canvas.end_stroke()
         self.canvas.editor.end_run()
         self.stack.frames.close()

@@ -3,6 +3,7 @@
 import math
 import operator
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import napari
@@ -16,6 +17,7 @@ from napari_bptrans.sources.files import Input
 from napari_bptrans.sources.frames import Frames
 
 _MAX_BYTES = 500_000_000
+_PREPARED = 3  # The frame on screen, the next to be shown, and one that is being decoded.
 
 
 class _Stack:
@@ -122,6 +124,7 @@ class FrameStack(_Stack):
         self.frames = frames
         self.inputs = inputs
         self._complaint = ""
+        self._prepared: dict[int, np.ndarray] = {}
 
     def __deepcopy__(self, memo: object) -> FrameStack:
         return self  # It cannot be changed, so a duplicated layer may share it.
@@ -131,9 +134,22 @@ class FrameStack(_Stack):
         axes = ("frame", "y", "x") if self.has_time else ("y", "x")
         return {"name": name, "rgb": True, "contrast_limits": (0, 255), "axis_labels": axes}
 
+    def prepare(self, index: int) -> None:
+        """Decode a frame ahead of showing it. Safe on any thread."""
+        with suppress(SourceError):  # Showing it will say why.
+            self.pixels(index)
+
+    def pixels(self, index: int) -> np.ndarray:
+        """A frame at its own size."""
+        prepared = self._prepared
+        if index not in prepared:
+            prepared = dict(list(prepared.items())[1 - _PREPARED :]) | {index: self.frames[index]}
+            self._prepared = prepared
+        return prepared[index]
+
     def _frame(self, index: int) -> np.ndarray:
         try:
-            frame = self.frames[index]
+            frame = self.pixels(index)
         except SourceError as error:
             if self._complaint != str(error):
                 self._complaint = str(error)

@@ -1,1 +1,1 @@
-"""The docked panels, and their keys and tools."""
+"""The four docked panels, and what they have in common."""

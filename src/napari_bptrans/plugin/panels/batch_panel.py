@@ -48,9 +48,8 @@ class BatchPanel(Panel):
             self.workspace, self.note, self.every, self.workers, self.scheduler
         )
         self.start_button = button(
-            "Batch label", "A second run does only what is missing.", self._label
+            "Batch label", "A second run does only what is missing.", self._label, is_main=True
         )
-        self.start_button.setStyleSheet("font-weight: bold; padding: 8px;")
         self.job = JobBar(self.workspace, "batch", self.start_button)
 
         self.format = ComboBox(label="Format", choices=[(kind.upper(), kind) for kind in Format])

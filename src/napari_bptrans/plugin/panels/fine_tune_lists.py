@@ -2,7 +2,7 @@
 
 from qtpy.QtCore import QModelIndex, Qt, Signal
 
-from napari_bptrans.plugin.panels.following_list import FollowingList
+from napari_bptrans.plugin.session.following_list import FollowingList
 from napari_bptrans.plugin.session.workspace import Workspace
 from napari_bptrans.plugin.widgets.controls import Listing, plain_tip
 from napari_bptrans.progress import Job, count

@@ -7,7 +7,15 @@ from pathlib import Path
 from napari.components import ViewerModel
 from qtpy.QtCore import Qt
 from qtpy.QtGui import QCursor
-from qtpy.QtWidgets import QFileDialog, QFrame, QMenu, QScrollArea, QVBoxLayout, QWidget
+from qtpy.QtWidgets import (
+    QFileDialog,
+    QFrame,
+    QMenu,
+    QScrollArea,
+    QSizePolicy,
+    QVBoxLayout,
+    QWidget,
+)
 
 from napari_bptrans.plugin.session.recent import read_recent
 from napari_bptrans.plugin.session.workspace import Workspace
@@ -17,8 +25,6 @@ from napari_bptrans.plugin.widgets.controls import (
     plain_tip,
     row,
 )
-
-_PATH_PIXELS = 260
 
 
 class Panel(QScrollArea):
@@ -36,9 +42,10 @@ class Panel(QScrollArea):
         self.setMinimumWidth(365)
         self.setWidget(content := QWidget())
         self._layout = QVBoxLayout(content)
-        self._layout.setContentsMargins(6, 4, 6, 4)
+        self._layout.setContentsMargins(6, 4, 6, 2)
+        self._layout.setSpacing(4)
         opener = button("Open…", "Open a video, a folder or a project.", self._offer_opening)
-        opener.setFixedWidth(70)
+        opener.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
         self.add(row(self.saved, opener), self.note)
         self.workspace.project_changed.connect(self._show_project)
         self.workspace.autosave.changed.connect(self._show_project)
@@ -53,11 +60,9 @@ class Panel(QScrollArea):
         if workspace.folder is None:
             text = "No project yet. You choose one when work begins."
         elif workspace.is_sample:
-            text = "The sample project. Your own work goes into another."
+            text = "The sample project, apart from your own."
         else:
-            path = str(workspace.folder)
-            path = self.fontMetrics().elidedText(path, Qt.TextElideMode.ElideLeft, _PATH_PIXELS)
-            text = f"Project {workspace.folder.name}, reviewer {workspace.project.reviewer}\n{path}"
+            text = f"Project {workspace.folder.name}, reviewer {workspace.project.reviewer}"
         self.saved.say(problem or text, is_error=bool(problem))
         if workspace.folder is not None:
             self.saved.setToolTip(plain_tip(f"Every edit is saved at once in {workspace.folder}"))

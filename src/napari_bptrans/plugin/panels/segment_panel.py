@@ -29,8 +29,9 @@ class SegmentPanel(Panel):
         self.models = ModelChooser(self.workspace, self.note)
         self.first = SpinBox(max=MAX_FRAMES, tooltip="The first frame of the range.")
         self.last = SpinBox(max=MAX_FRAMES, value=100, tooltip="The last frame of the range.")
-        self.all_button = button("Segment all frames", "Results appear as they come.", self._all)
-        self.all_button.setStyleSheet("font-weight: bold; padding: 8px;")
+        self.all_button = button(
+            "Segment all frames", "Results appear as they come.", self._all, is_main=True
+        )
         self.frame_button = button("This frame", "Segment the frame on screen.", self._this_frame)
         self.range_button = button(
             "Range", "Segment from the first number to the second.", self._range
@@ -44,6 +45,7 @@ class SegmentPanel(Panel):
         self._hint = Note("Open a video or a folder of images, then press Segment all frames.")
         self.add(self.layers, self.models, runs, self.job, self._hint)
         self.add(QWidget(), stretch=1)
+        self._began_at: object = None
         self._slider_at_rest = QTimer(self)
         self._slider_at_rest.setSingleShot(True)
         self._slider_at_rest.setInterval(_SLIDER_MS)
@@ -76,15 +78,26 @@ class SegmentPanel(Panel):
             if not indices:
                 raise SettingsError(f"That range is empty. Frames run from 0 to {len(stack) - 1}.")
             self._hint.say("")
+            self._began_at = self._position()
             self.job.start(_segment(stack, indices, self.workspace.model.load_job()))
 
     def _suggest_review(self, summary: object) -> None:
         if not isinstance(summary, Summary):
             return
         self._hint.say(
-            f"Ran on {summary.device}. Paint on the polyps layer to correct a mask, or go to "
-            "Plugins > BP-Trans > Review for clicks, propagation and the timeline."
+            f"Ran on {summary.device}. Review has the lesions, the timeline and the tools that "
+            "correct a mask; it is in Plugins > BP-Trans."
         )
+        current = self.workspace.current
+        is_whole = current is not None and current.stack.frame_status["state"].all()
+        is_waiting = not self.visibleRegion().isEmpty() and self._began_at == self._position()
+        if is_whole and is_waiting and not summary.failures:
+            self.workspace.review_wanted.emit()
+
+    def _position(self) -> object:
+        """It changes if the user looks around or corrects, and must then not be moved on."""
+        current = self.workspace.current
+        return current and (current, current.index, current.labels.mode)
 
 
 def _segment(stack: SourceStack, indices: range, loading: Job[Segmenter]) -> Job[Summary]:

@@ -12,12 +12,19 @@ from qtpy.QtCore import QObject, Signal
 from napari_bptrans.errors import ProjectError
 from napari_bptrans.plugin.layers.layer_session import LayerSession
 from napari_bptrans.plugin.layers.stacks import FrameStack
+from napari_bptrans.plugin.widgets.tasks import wait_for
+from napari_bptrans.progress import Job, Progress
 from napari_bptrans.project.records import FrameId
 from napari_bptrans.review.editor import Editor
 from napari_bptrans.review.source_stack import SourceStack
 from napari_bptrans.sources.files import Input
 
 _POSITION_SECONDS = 1  # Stepping through frames should not write to the disk at each one.
+
+
+def _prepared(data: FrameStack) -> Job[None]:
+    yield Progress("Reading the first frame")
+    data.prepare(0)
 
 
 class OpenLayers(QObject):
@@ -66,11 +73,11 @@ class OpenLayers(QObject):
         inputs = [Input(s.path, s.name, s.collection) for s in stack.sources if s.path]
         frames = stack.frames if inputs else editor.project.sources.open(first)
         data = FrameStack(frames, stack.shape, has_time=len(stack) > 1, inputs=inputs)
-        name = first.collection if first.is_still and data.has_time else first.name
-        self._browsed = Image(data, **data.display(name))
+        wait_for(_prepared(data))
+        self._browsed = Image(data, **data.display(stack.name))
         self.viewer.layers.append(self._browsed)
         session = self.add(self._browsed, stack, editor)
-        self.viewer.reset_view()
+        session.fit_picture()
         return session
 
     def add(self, image: Image, stack: SourceStack, editor: Editor) -> LayerSession:

@@ -43,6 +43,8 @@ class Workspace(QObject):
 
     project_changed = Signal()  # Another project, or other sources in it.
     said = Signal(str)
+    review_wanted = Signal()
+    replayed = Signal(object)  # What an undo or a redo did.
 
     def __init__(self, viewer: ViewerModel) -> None:
         super().__init__()
@@ -186,17 +188,24 @@ class Workspace(QObject):
     def _replay(self, step: Callable[[Editor], Undone], verb: str, done: str) -> None:
         """Undo or redo. A change that is not on screen would go unnoticed, so show its frame."""
         for session in self.layers.sessions:
+            session.interrupted.emit()
             session.canvas.end_stroke()
         try:
-            frames, left_alone, lesions = self.autosave.call(lambda: step(self.editor))
+            undone = self.autosave.call(lambda: step(self.editor))
+            frames, left_alone, lesions, finishing = undone
             if left_alone:
                 show_info(f"{count(left_alone, 'change')} left alone: another program's is newer.")
-            if lesions:
+            if finishing:
+                name = self.show(FrameId(finishing.sources[0], 0)).stack.name
+                now = "finished" if finishing.finished else "open for review"
+                self.said.emit(f"{done}: {name} is {now} again.")
+            elif lesions:
                 self.said.emit(f"{done}: a change to lesion {lesions[0]}.")
             elif frames:
                 self.said.emit(f"{done}: a change to {count(len(frames), 'frame')}.")
             else:
                 self.said.emit(f"There is nothing to {verb}.")
+            self.replayed.emit(undone)
             if frames and not (self.current and self.current.shows_any(frames)):
                 self.show(frames[0])
         except BPTransError as error:

@@ -3,12 +3,13 @@
 import html
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 from magicgui.widgets import Container, Widget
 from napari.utils.notifications import show_warning
 from qtpy.QtCore import Qt
-from qtpy.QtGui import QIcon, QImage, QPixmap
+from qtpy.QtGui import QIcon, QImage, QPainter, QPixmap
 from qtpy.QtWidgets import (
     QComboBox,
     QHBoxLayout,
@@ -75,6 +76,14 @@ class Listing(QListWidget):
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setMinimumHeight(60)
         self._texts: list[str] = []
+        self.empty_text = ""
+
+    def paintEvent(self, event: Any) -> None:
+        super().paintEvent(event)
+        if not self.count() and (viewport := self.viewport()):
+            flags = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap
+            place = viewport.rect().adjusted(16, 0, -16, 0)
+            QPainter(viewport).drawText(place, flags, self.empty_text)
 
     def fill(self, texts: list[str]) -> None:
         while self.count() > len(texts):
@@ -86,12 +95,16 @@ class Listing(QListWidget):
         self._texts = texts
 
 
-def button(text: str, tip: str, action: Callable[[], object]) -> QPushButton:
+def button(
+    text: str, tip: str, action: Callable[[], object], *, is_main: bool = False
+) -> QPushButton:
     """It leaves the keyboard with the canvas, where the review keys work."""
     made = QPushButton(text)
     made.setToolTip(plain_tip(tip))
     made.setFocusPolicy(Qt.FocusPolicy.NoFocus)
     made.clicked.connect(lambda: action())
+    if is_main:
+        made.setStyleSheet("font-weight: bold; padding: 6px;")
     return made
 
 

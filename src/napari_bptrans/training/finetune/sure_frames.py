@@ -42,6 +42,7 @@ def sure_frames(project: ProjectStore) -> Job[list[TrainingFrame]]:
         by_id = {source.id: source for source in sources}
         seconds = project.sources.times(sources[0])[status["frame"]]
         is_waiting = (status["state"] == State.PREDICTED) & (status["sharpness"] > 0)
+        is_waiting &= ~status["to_correct"]
         is_near = _near_a_polyp(status, None if sources[0].is_still else seconds)
         candidates = {
             Kind.SURELY_EMPTY: ~is_near & (status["confidence"] < _SURELY_EMPTY),
@@ -71,7 +72,7 @@ def _sequences(project: ProjectStore) -> Iterator[list[SourceRecord]]:
 def _near_a_polyp(status: np.ndarray, seconds: np.ndarray | None) -> np.ndarray:
     is_unjudged = status["state"] < State.CORRECTED
     is_possible = is_unjudged & (status["detected"] | (status["confidence"] >= _POSSIBLE))
-    is_sighting = status["polyp"] | is_possible
+    is_sighting = status["polyp"] | is_possible | status["to_correct"]
     is_near = ndimage.maximum_filter1d(is_sighting, 2 * _NEAR_FRAMES + 1)
     if seconds is not None:
         sightings = np.sort(seconds[is_sighting])

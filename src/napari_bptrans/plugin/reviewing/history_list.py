@@ -9,11 +9,11 @@ from qtpy.QtCore import QSize
 from napari_bptrans.errors import BPTransError
 from napari_bptrans.masks.codec import decode_mask, has_polyp
 from napari_bptrans.masks.overlay import thumbnail
-from napari_bptrans.plugin.panels.following_list import FollowingList
+from napari_bptrans.plugin.session.following_list import FollowingList
 from napari_bptrans.plugin.session.workspace import Workspace
 from napari_bptrans.plugin.widgets.controls import icon
 from napari_bptrans.progress import Job, Progress
-from napari_bptrans.project.records import FrameId, ReviewRecord, State
+from napari_bptrans.project.records import TO_CORRECT, FrameId, ReviewRecord, State
 from napari_bptrans.review.source_stack import SourceStack
 
 _ICON = QSize(70, 56)
@@ -67,7 +67,7 @@ class HistoryList(FollowingList):
 def describe(review: ReviewRecord) -> str:
     what = str(review.state).capitalize()
     if review.state == State.PREDICTED:
-        what = "Back to prediction"
+        what = "To correct" if review.origin == TO_CORRECT else "Back to prediction"
     elif review.state != State.UNUSABLE and not has_polyp(review.mask):
         what += ", no polyp"
     if review.action.kind in ("undo", "redo", "restore", "import"):

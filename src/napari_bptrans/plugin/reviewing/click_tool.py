@@ -87,7 +87,7 @@ class ClickTool(QObject):
         assert session is not None
         session.seen_record()
         index, canvas = session.index, session.canvas
-        image = session.stack.frames[index]
+        image = session.pixels()
         inside = np.s_[: image.shape[0], : image.shape[1]]
         labels = canvas.labels(index)[inside]
         # A click that was undone or painted over no longer holds.

@@ -1,15 +1,12 @@
-"""The review keys and buttons, and what each does. To add one, add a line to ``by_key``."""
+"""Actions on the frame on screen, on a range or an episode, and on the queue."""
 
-from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
 
 from qtpy.QtCore import QObject, Signal
 
 from napari_bptrans.batch.propagating import propagate_stack
-from napari_bptrans.errors import BPTransError
 from napari_bptrans.plugin.layers.layer_session import LayerSession
-from napari_bptrans.plugin.panels.click_tool import ClickTool
+from napari_bptrans.plugin.reviewing.procedure_watch import ProcedureWatch
 from napari_bptrans.plugin.session.workspace import Workspace
 from napari_bptrans.progress import count
 from napari_bptrans.project.records import FrameId, ReviewRecord
@@ -18,81 +15,37 @@ from napari_bptrans.review.marks import Mark, is_drawn
 from napari_bptrans.review.queue import review_queue
 
 PROPAGATING = "propagate"
-CLICK_HELP = "Click to add, Shift+click to remove, or drag a box around a polyp."
+_DONE = {
+    Mark.ACCEPT: "is accepted",
+    Mark.NO_POLYP: "has no polyp",
+    Mark.UNUSABLE: "is unusable",
+    Mark.PREDICTION: "has the model's answer again",
+}
 
 
-class KeyAction(NamedTuple):
-    """Unless it ``repeats``, a key that is held down acts once."""
-
-    title: str
-    tip: str
-    run: Callable[[], None]
-    repeats: bool = False
-
-
-class ReviewKeys(QObject):
-    """``by_key`` holds every action under its key, none of which napari uses itself."""
-
+class FrameActions(QObject):
     said = Signal(str)
     queue_changed = Signal()
     started = Signal(object)  # A job for the panel to run and show.
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, watch: ProcedureWatch) -> None:
         super().__init__()
-        self._workspace = workspace
+        self._workspace, self._watch = workspace, watch
         self._range_start: tuple[LayerSession, int] | None = None
         self.queue: list[tuple[FrameId, str]] = []  # Each with its title.
-        self.click_tool = ClickTool(workspace)
         self._queue_folder = workspace.folder
-        mark, mark_episode, jump = self.mark, self.mark_episode, self.jump
-        self.by_key = {
-            "K": KeyAction(
-                "Accept", "Keep this mask, and go on.", partial(mark, Mark.ACCEPT), repeats=True
-            ),
-            "N": KeyAction(
-                "No polyp", "Empty the mask, and go on.", partial(mark, Mark.NO_POLYP), repeats=True
-            ),
-            "U": KeyAction(
-                "Unusable",
-                "Leave out of training and exports.",
-                partial(mark, Mark.UNUSABLE),
-                repeats=True,
-            ),
-            "H": KeyAction(
-                "Back to prediction",
-                "The review stays in the history.",
-                partial(mark, Mark.PREDICTION),
-            ),
-            "G": KeyAction(
-                "Start range", "The next K, N, U or H covers from here to there.", self.toggle_range
-            ),
-            "W": KeyAction(
-                "Brush or points", "Switch between painting and dragging.", self.swap_tool
-            ),
-            "Shift-W": KeyAction("Click tool", CLICK_HELP, self.toggle_click_tool),
-            "Shift-G": KeyAction(
-                "Propagate", "Learn this mask, and carry it over its lesion.", self.propagate
-            ),
-            "J": KeyAction("Next", "Go to the next episode.", partial(jump, 1), repeats=True),
-            "Shift-J": KeyAction(
-                "Previous", "Go to the episode before.", partial(jump, -1), repeats=True
-            ),
-            "Shift-K": KeyAction(
-                "Accept", "Accept this episode's masks.", partial(mark_episode, Mark.ACCEPT)
-            ),
-            "Shift-N": KeyAction(
-                "Reject", "This episode shows no polyp.", partial(mark_episode, Mark.NO_POLYP)
-            ),
-            "Q": KeyAction(
-                "Next in queue", "Go to the frame most worth a look.", self.next_in_queue
-            ),
-        }
 
     @property
     def _current(self) -> LayerSession:
-        if self._workspace.current is None:
-            raise BPTransError("Nothing is open for review. Press Open…, or choose an image layer.")
-        return self._workspace.current
+        return self._watch.session
+
+    def step(self, direction: int) -> None:
+        current = self._workspace.current
+        if current and not current.why_out_of_sight():
+            current.go_to(current.index + direction)
+        else:  # As napari would.
+            dims = self._workspace.viewer.dims
+            dims.set_current_step(dims.last_used, dims.current_step[dims.last_used] + direction)
 
     @property
     def has_range(self) -> bool:
@@ -107,6 +60,8 @@ class ReviewKeys(QObject):
     def toggle_range(self) -> None:
         self._range_start = None if self.has_range else (self._current, self._current.index)
         self._workspace.layers.view_changed.emit()
+        if self.has_range:
+            self.said.emit("Go to the range's other end, and press K, N, U, H or Shift+G.")
 
     def mark(self, mark: Mark) -> None:
         session, chosen, editor = self._current, self.chosen(), self._workspace.editor
@@ -117,8 +72,10 @@ class ReviewKeys(QObject):
             )
         else:
             call(partial(editor.mark_frame, mark, seen))
+            said = f"{session.stack.place(chosen[0])} {_DONE[mark]}."
             if is_drawn(seen) and mark in (Mark.NO_POLYP, Mark.PREDICTION):
-                self.said.emit(f"{seen.title}: the mask is in its History. Ctrl+Z brings it back.")
+                said += " Your mask is in its History, and Ctrl+Z brings it back."
+            self.said.emit(said)
         self._range_start = None
         if mark is not Mark.PREDICTION:
             session.go_to(chosen.stop)
@@ -145,6 +102,7 @@ class ReviewKeys(QObject):
     def restore(self, key: FrameId, review: ReviewRecord) -> None:
         if self._current.seen_record().key == key:
             self._workspace.autosave.call(partial(self._workspace.editor.restore, key, review))
+            self.said.emit("That entry is in force again.")
 
     def jump(self, direction: int) -> None:
         index, episodes = self._current.index, self._current.stack.episodes()
@@ -159,23 +117,6 @@ class ReviewKeys(QObject):
 
     def show_episode(self, episode: Episode) -> None:
         self._current.go_to(episode.best)
-
-    def swap_tool(self) -> None:
-        session, selection = self._current, self._workspace.viewer.layers.selection
-        was_painting = selection.active is session.labels and session.labels.mode == "paint"
-        self.click_tool.put_down()
-        session.show_layers()
-        if was_painting:
-            selection.active = session.handles.points
-            session.handles.points.mode = "select"
-        else:
-            session.labels.mode = "paint"
-
-    def toggle_click_tool(self) -> None:
-        if self.click_tool.is_held:
-            self.click_tool.put_down()
-        else:
-            self.click_tool.pick_up(self._current)
 
     def propagate(self) -> None:
         workspace, session = self._workspace, self._current
@@ -202,8 +143,11 @@ class ReviewKeys(QObject):
 
     def forget_other_project(self) -> None:
         if self._queue_folder != self._workspace.folder:
-            self.queue = []
-            self.queue_changed.emit()
+            self.forget_queue()
+
+    def forget_queue(self) -> None:
+        self.queue = []
+        self.queue_changed.emit()
 
     def next_in_queue(self) -> None:
         self._workspace.autosave.call(self._drop_reviewed)

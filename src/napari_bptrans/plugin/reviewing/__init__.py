@@ -1,0 +1,1 @@
+"""The parts of the Review panel: its keys and tools, the cards, the timeline and the grid."""
