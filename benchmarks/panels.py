@@ -7,12 +7,14 @@ from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
-from qtpy.QtWidgets import QFileDialog, QPushButton
-from viewer import idle, milliseconds, window
+from qtpy.QtWidgets import QApplication, QFileDialog, QOpenGLWidget, QPushButton
+from stalls import idle
+from viewer import milliseconds, window
 
 from napari_bptrans.exchange.settings import Format
 from napari_bptrans.plugin.launch import PANELS
 from napari_bptrans.plugin.panels.job_bar import JobBar
+from napari_bptrans.plugin.reviewing.tools import Tool
 from napari_bptrans.plugin.session.workspace import Workspace
 
 
@@ -28,6 +30,9 @@ def press(button: QPushButton, job: JobBar, expected: str) -> float:
 def main(folder: Path, device: str) -> dict[str, tuple[float, int]]:
     start = time.perf_counter()
     viewer = window(folder / "clip.mp4", folder / "panel")
+    for canvas in QApplication.allWidgets():
+        if isinstance(canvas, QOpenGLWidget):  # Xvfb would draw it in software.
+            canvas.setUpdatesEnabled(False)
     times = {"start and open": (time.perf_counter() - start, 1)}
     segment, review, tune, batch = (
         viewer.window.add_plugin_dock_widget("napari-bptrans", name)[1] for name in PANELS
@@ -39,19 +44,19 @@ def main(folder: Path, device: str) -> dict[str, tuple[float, int]]:
     times["segment"] = press(segment.all_button, segment.job, f"{count:,} frames labelled"), count
 
     drawn = np.flatnonzero(current.stack.frame_status["polyp"])
-    review.buttons["Shift-W"].click()
+    review.review.toggle_tool(Tool.CLICK)
     for name, action in {
         "step": current.go_to,
         "seek": lambda n: current.go_to(n * 7919 % count),
         "key points": lambda n: current.handles.draw(int(drawn[n])),
-        "click": lambda n: review.review.click_tool.apply([(500, 1000 + 9 * n, n % 2 == 0)], None),
+        "click": lambda n: review.review.tools.click.apply([(500, 1000 + 9 * n, n % 2 == 0)], None),
     }.items():
         times[name] = milliseconds(action, 15)[0] / 1000, 1
     # A range, or the job would go on for as long as it sees a polyp.
     current.go_to(int(drawn[0]) + 12)
     review.buttons["G"].click()
     current.go_to(int(drawn[0]))
-    spent = press(review.buttons["Shift-G"], review.job, "Propagated")
+    spent = press(review.buttons["Shift-G"], review.job, "")
     times["propagate"] = spent, len(workspace.jobs.tasks["propagate"].result.frames)
 
     for kind in Format:

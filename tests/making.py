@@ -136,3 +136,38 @@ def answers(project):
         for record in project.frames.records(source.id)
         if record.stored_mask
     }
+
+
+def segmented_video(project, path, stretches, *, frames=300, confidences=None):
+    """A video at 10 frames a second whose predictions have a polyp in each range of ``stretches``.
+
+    ``confidences`` gives some of the other frames theirs.
+    """
+    times = [100 * index for index in range(frames)]
+    picture = noise(len(str(path)) + len(list(project.sources)))
+    (source,) = add(project, write_video(path, [picture] * frames, times=times))
+    polyp = disc((40, 56), (20, 20), 8).astype(np.uint8)
+    predictions = {}
+    for index in range(frames):
+        if any(index in stretch for stretch in stretches):
+            predictions[FrameId(source.id, index)] = prediction(polyp)
+        else:
+            confidence = (confidences or {}).get(index, 0.01)
+            predictions[FrameId(source.id, index)] = prediction(0 * polyp, confidence=confidence)
+    project.frames.save_predictions(predictions)
+    return source
+
+
+def segmented_stills(project, folder, count):
+    """Each has a polyp, and the later ones are the more doubtful."""
+    for number in range(count):
+        write_image(folder / f"{number:03d}.png", noise(number))
+    sources = add(project, folder)
+    polyp = disc((40, 56), (20, 20), 8).astype(np.uint8)
+    project.frames.save_predictions(
+        {
+            FrameId(source.id, 0): prediction(polyp, expected_error=number / count)
+            for number, source in enumerate(sources)
+        }
+    )
+    return sources

@@ -15,6 +15,7 @@ from qtpy.QtWidgets import QOpenGLWidget
 from napari_bptrans import BPTransError
 from napari_bptrans.masks.box import bounding_box
 from napari_bptrans.plugin.launch import PANELS, dock_panels
+from napari_bptrans.plugin.reviewing.tools import Tool
 from napari_bptrans.plugin.session.workspace import Workspace
 from napari_bptrans.project.records import State
 from napari_bptrans.sources.dataset import find_pairs
@@ -157,7 +158,7 @@ def test_the_sample_is_segmented_and_reviewed_with_the_keys_alone(window, qtbot)
     press(("Z", CONTROL), "J")
     assert states[:4].tolist() == [5, 4, 4, 1]
     assert 12 <= current.index < 48
-    assert viewer.canvas.overlays.text.text.startswith(f"Frame {current.index}: predicted")
+    assert viewer.canvas.overlays.text.text.startswith(f"Frame {current.index} at 0:0")
     press(("K", SHIFT))
     assert (states[12:48] == State.ACCEPTED).all()
     press(("Z", CONTROL), ("N", SHIFT))
@@ -168,16 +169,46 @@ def test_the_sample_is_segmented_and_reviewed_with_the_keys_alone(window, qtbot)
     review = viewer.window.add_plugin_dock_widget("napari-bptrans", "Review")[0]
     review.raise_()
     panel = review.inner_widget()
-    qtbot.mouseClick(panel.timeline, LEFT, pos=QPoint(panel.timeline.width() - 1, 5))
+    qtbot.mouseClick(panel.timeline, LEFT, pos=QPoint(panel.timeline.width() - 1, 3))
     assert current.index == 59
-    panel.tabs.setCurrentWidget(panel.episodes.parentWidget())
-    qtbot.waitUntil(
-        lambda: panel.episodes.count() > 0 and "rejected" in panel.episodes.item(0).text()
-    )
     viewer.window.remove_dock_widget(review)
+    qtbot.waitUntil(lambda: "Timeline" not in viewer.window.dock_widgets)
     before = answers(space.project), states.tolist()
     press("U")
     assert (answers(space.project), states.tolist()) == before
+
+
+def test_the_picture_has_a_third_of_a_laptop_s_screen_and_nothing_is_cut_off(window, qtbot):
+    viewer = window()
+    viewer.window.resize(1366, 728)  # Less a task bar.
+    dock_panels(viewer, None, None)
+    qtbot.waitUntil(lambda: not Workspace.of(viewer).jobs.any_running, timeout=120_000)
+    docks = [viewer.window.add_plugin_dock_widget("napari-bptrans", name) for name in PANELS]
+    assert not docks[1][1].visibleRegion().isEmpty()
+    qtbot.wait(300)
+    picture = viewer.screenshot(flash=False)[..., :3].astype(int)
+    assert (picture.max(2) > 8).sum() > 0.35 * 1366 * 768
+    assert docks[1][1].timeline.width() > 0.9 * 1366
+    for dock, panel in docks:
+        dock.raise_()
+        qtbot.wait(100)
+        assert panel.widget().width() <= panel.viewport().width()
+        assert not panel.verticalScrollBar().isVisible()
+
+
+def test_a_stroke_joins_the_polyp_that_it_reaches_and_else_is_a_new_one(window, qtbot, clip):
+    viewer = window()
+    dock_panels(viewer, clip, None)
+    current = Workspace.of(viewer).current
+    current.labels.data[0] = 3 * disc(current.stack.shape, (100, 80), 20)
+    qtbot.wait(200)
+    qtbot.keyClick(canvas_of(viewer), "W")
+    drag(qtbot, viewer, (100, 170), (100, 130), (100, 95))
+    drag(qtbot, viewer, (40, 160), (40, 190))
+    assert (current.labels.data[0, 100, 150], current.labels.data[0, 40, 170]) == (3, 1)
+    for _ in range(2):
+        qtbot.keyClick(canvas_of(viewer), "Z", CONTROL)
+    assert np.array_equal(current.labels.data[0] > 0, disc(current.stack.shape, (100, 80), 20))
 
 
 def test_clicks_a_box_and_propagation_on_a_scaled_layer_are_each_one_undo(window, qtbot):
@@ -219,10 +250,10 @@ def test_clicks_a_box_and_propagation_on_a_scaled_layer_are_each_one_undo(window
 
     labels.data[6] = painted = disc(masks[6].shape, middle, 30)
     labels.mode = "paint"
-    assert not panel.buttons["Shift-W"].isChecked()
+    assert not panel.tool_buttons[Tool.CLICK].isChecked()
     qtbot.keyClick(canvas, "G", SHIFT)
     qtbot.waitUntil(lambda: not panel.job.is_running, timeout=60_000)
-    assert "Propagated to 6 frames" in panel.job.note.text()
+    assert "Propagated to 6 frames" in panel.note.text()
     assert states.tolist() == [2, 2, 2, 3, 2, 2, 3, 2]
     assert dice(labels.data[0], masks[0]) > 0.9
     assert np.array_equal(labels.data[6], painted)

@@ -52,6 +52,7 @@ class Entry(NamedTuple):
     mask: frozenset = NOTHING
     by_person: bool = False
     who: str | None = None
+    to_correct: bool = False
 
 
 class Work(RuleBasedStateMachine):
@@ -138,7 +139,9 @@ class Work(RuleBasedStateMachine):
     def marked(self, mark, frame):
         now = self.expected(frame)
         if mark is Mark.PREDICTION:
-            return () if self.entries[frame].state else None
+            return () if self.entries[frame].state or self.entries[frame].to_correct else None
+        if mark is Mark.TO_CORRECT:
+            return None if self.entries[frame].to_correct else (None, NOTHING, False, None, True)
         state = "unusable" if mark is Mark.UNUSABLE else "accepted"
         mask = NOTHING if mark is Mark.NO_POLYP else now.mask
         if (state, mask, "AB") == (now.state, now.mask, now.who):
@@ -162,7 +165,8 @@ class Work(RuleBasedStateMachine):
             now = self.expected(frame)
             if now.state == "corrected" or (now.by_person and now.mask):
                 continue
-            if mark is Mark.ACCEPT and now.state in ("unseen", "unusable"):
+            is_doubted = now.state in ("unseen", "unusable") or self.entries[frame].to_correct
+            if mark is Mark.ACCEPT and is_doubted:
                 continue
             if (new := self.marked(mark, frame)) is not None:
                 changes[frame] = new
@@ -245,6 +249,8 @@ class Work(RuleBasedStateMachine):
             if frame[0] == self.folder:
                 assert squares_of(self.canvas.labels(frame[1])) == expected.mask
                 assert self.canvas.stack.frame_status["state"][frame[1]] == stored.state
+                to_correct = self.canvas.stack.frame_status["to_correct"][frame[1]]
+                assert to_correct == self.entries[frame].to_correct
 
 
 TestWork = Work.TestCase

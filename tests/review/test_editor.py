@@ -55,7 +55,7 @@ def test_a_range_accepts_no_unseen_frame_and_is_one_undo(project):
     canvas = canvas_for(project, 6)
     predict(canvas, {1: RING, 2: EMPTY, 5: RING})
     marked = canvas.editor.mark_frames(Mark.ACCEPT, [(1, range(4))])
-    assert str(marked) == "Accept: 2 frames changed; 2 unseen or unusable passed over."
+    assert str(marked) == "Accept: 2 frames changed; 2 unseen, unusable or to correct passed over."
     assert project.frames.record(FrameId(1, 1)).origin == "model@0"
     assert [key.frame for key in canvas.editor.undo().frames] == [1, 2]
     assert stored(project, 1, 2)[0] == State.PREDICTED
@@ -129,7 +129,7 @@ def test_undo_leaves_another_program_s_newer_work_alone(project):
         Editor(other).correct(FrameId(1, 0), encode_mask(PARTS))
     paint(canvas, 0, BORDER)
     assert canvas.editor.undo().frames
-    assert canvas.editor.undo() == ([], 1, ())
+    assert canvas.editor.undo() == ([], 1, (), None)
     assert np.array_equal(stored(project, 1)[1], PARTS)
     assert project.frames.record(FrameId(1, 0)).reviewer == "CD"
 

@@ -77,12 +77,9 @@ def _make_room(docks: dict[str, QDockWidget], workspace: Workspace) -> None:
         dock.blockSignals(True)  # Or napari makes a title bar anew whenever it is shown.
         dock.setTitleBarWidget(QWidget())
     napari_parts = window.findChild(QtViewer)
+    assert napari_parts is not None
     napari_parts.dockLayerControls.hide()
     napari_parts.dockLayerList.hide()
     # napari would remember a hidden status bar, for its other uses too.
     window.statusBar().setMaximumHeight(0)  # type: ignore[union-attr]
-
-    def show_slider_if_needed() -> None:
-        napari_parts.dims.setVisible(workspace.current is None)
-
-    workspace.layers.view_changed.connect(show_slider_if_needed)
+    workspace.layers.emptied.connect(napari_parts.dims.setVisible)  # The timeline stands for it.

@@ -17,7 +17,7 @@ STATE_COLOURS = {
     State.ACCEPTED: (0, 158, 115, 255),
     State.UNUSABLE: (90, 90, 90, 255),
 }
-_POLYP = (230, 120, 0, 255)
+_POLYP = (230, 120, 0, 170)
 _NO_POLYP = (128, 128, 128, 170)
 # Where frames share a column, the state that most needs to be seen wins.
 _PRECEDENCE = np.array([3, 4, 4, 5, 1, 2])

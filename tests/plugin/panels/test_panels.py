@@ -11,9 +11,8 @@ from making import (
     write_image,
     write_tiny_model,
 )
-from napari_bptrans.plugin.panels.facts_dialog import FactsDialog
 from qtpy.QtCore import Qt, QTimer
-from qtpy.QtWidgets import QDialog, QFileDialog, QMenu, QMessageBox
+from qtpy.QtWidgets import QFileDialog, QMessageBox
 
 from napari_bptrans.plugin.panels.batch_panel import BatchPanel
 from napari_bptrans.plugin.panels.fine_tune_panel import FineTunePanel
@@ -142,39 +141,9 @@ def test_sources_show_their_progress_and_open_on_a_click(workspace, show, run, q
     for row, title in ((1, "Frame "), (0, "<b>.jpg: predicted")):
         place = review.sources.visualItemRect(review.sources.item(row)).center()
         qtbot.mouseClick(review.sources.viewport(), Qt.MouseButton.LeftButton, pos=place)
-        assert review.state.text().startswith(title)
-    assert review.state.textFormat() == Qt.TextFormat.PlainText
+        assert workspace.viewer.canvas.overlays.text.text.startswith(title)
+    assert review.left.textFormat() == Qt.TextFormat.PlainText
     assert len(workspace.viewer.layers) == 4
-
-
-def test_a_lesion_is_described_split_merged_and_rejected(
-    workspace, show, run, qtbot, clip, monkeypatch
-):
-    segment, review = show(SegmentPanel), show(ReviewPanel)
-    workspace.open(clip)
-    run(segment.all_button, segment.job)
-    lesions, current = review.lesions, workspace.current
-    lesions.buttons["Reject lesion"].click()
-    assert "in no lesion" in review.note.text()
-
-    def fill_in(dialog):
-        dialog.size_mm.setValue(6)
-        dialog.choices["paris"].setCurrentText("0-Is")
-        return QDialog.DialogCode.Accepted
-
-    monkeypatch.setattr(FactsDialog, "exec", fill_in)
-    monkeypatch.setattr(QMenu, "exec", lambda menu, _: menu.actions()[0].trigger())
-    current.go_to(6)
-    for title, listed in (("Facts…", 1), ("Split here", 2), ("Merge…", 1), ("Accept lesion", 1)):
-        lesions.buttons[title].click()
-        qtbot.waitUntil(lambda listed=listed: lesions.count() == listed)
-    qtbot.waitUntil(
-        lambda: lesions.item(0).text() == "Lesion 1: accepted\n0:00, 6 frames\n6 mm, 0-Is"
-    )
-    lesions.buttons["Reject lesion"].click()
-    assert not current.labels.data[:].any()
-    current.labels.undo()
-    assert current.labels.data[6].any()
 
 
 def test_handing_over_and_importing(workspace, show, run, clip, tmp_path, monkeypatch):

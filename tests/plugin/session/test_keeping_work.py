@@ -43,7 +43,7 @@ def test_undo_goes_back_to_a_source_that_was_left(workspace, panel, clip, tmp_pa
 def test_the_history_lists_each_review_and_restores_one(workspace, panel, qtbot, clip):
     workspace.open(clip)
     workspace.current.labels.paint((0, 9, 9), 1)
-    panel.buttons["H"].click()
+    panel.keys.press("H")
     panel.tabs.setCurrentWidget(panel.history.parentWidget())
     qtbot.waitUntil(lambda: panel.history.count() == 2)
     assert panel.history.item(1).text().startswith("Corrected\nAB, ")
@@ -65,7 +65,7 @@ def test_a_frame_that_is_not_in_sight_is_not_judged(workspace, panel, clip, hidd
     else:
         viewer.dims.set_point(0, 20)
     for key in ("N", "K", "Shift-N"):
-        panel.buttons[key].click()
+        panel.keys.press(key)
         assert "Nothing was changed" in panel.note.text()
     assert not list(workspace.project.frames.records(1))
     workspace.show(FrameId(1, 2))
@@ -135,7 +135,7 @@ def test_a_locked_project_leaves_the_window_alive_and_loses_nothing(workspace, p
         began = time.monotonic()
         qtbot.waitUntil(lambda: "project locked" in panel.saved.text(), timeout=15_000)
         current.go_to(7)
-        assert "has it locked" in panel.state.text()
+        assert "has it locked" in current.caption()
         current.labels.paint((7, 31, 31), 2)  # On a mask that could not be shown.
         current.go_to(6)
         assert time.monotonic() - began < 15  # A blocked call would take 20 s to give up.
@@ -150,5 +150,5 @@ def test_a_locked_project_leaves_the_window_alive_and_loses_nothing(workspace, p
     assert "locked" in dialogs[-1]
     state, labels = stored(workspace.project, 1, 6)
     assert (state, labels[9, 9]) == (State.ACCEPTED, 1)
-    qtbot.waitUntil(lambda: " locked" not in panel.state.text() + panel.saved.text())
+    qtbot.waitUntil(lambda: " locked" not in current.caption() + panel.saved.text())
     assert current.labels.data[7, 30, 30] == stored(workspace.project, 1, 7)[1][30, 30] == 1

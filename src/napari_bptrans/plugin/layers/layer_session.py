@@ -46,7 +46,8 @@ class LayerSession(QObject):
         super().__init__()
         self.image = image
         self.stack = stack
-        self.is_playing = False
+        self.played_from: int | None = None  # While a loop plays: the frame that it began on.
+        self._shown_stamp = stack.stamp
         self.is_covered = False  # By the grid.
         self.framing = Framing(viewer, image)
         self._seeker = Seeker(self._prepare, self._show_frame)
@@ -114,6 +115,11 @@ class LayerSession(QObject):
     def index(self) -> int:
         """The frame on screen, or the nearest if the viewer has gone past the stack's end."""
         return int(np.clip(self._time(), 0, len(self.stack) - 1))
+
+    @property
+    def judged_index(self) -> int:
+        """A verdict during a loop is on the lesion that was played, whichever frame is showing."""
+        return self.index if self.played_from is None else self.played_from
 
     @property
     def key(self) -> FrameId:
@@ -226,7 +232,8 @@ class LayerSession(QObject):
         if self.index in changed or self.index in self.masks.blank:
             self.masks.blank.clear()
             self.show_edit()
-        elif changed:
+        elif changed or self._shown_stamp != self.stack.stamp:  # A verdict changes no frame.
+            self._shown_stamp = self.stack.stamp
             self.changed.emit()
 
     def _pressed(self, _: Layer, event: Any) -> None:
@@ -262,7 +269,7 @@ class LayerSession(QObject):
         self._settled.start()
 
     def _draw_handles(self) -> None:
-        if self.is_playing:
+        if self.played_from is not None:
             return
         if QApplication.mouseButtons() != Qt.MouseButton.NoButton:  # Not under a dragging hand.
             self._settle_soon()

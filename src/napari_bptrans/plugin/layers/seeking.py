@@ -19,7 +19,7 @@ class Seeker(QObject):
         self._worker = ThreadPoolExecutor(1)
         self._wanted: int | None = None
         self._is_busy = False
-        self._prepared.connect(self._arrive, Qt.ConnectionType.QueuedConnection)  # type: ignore[call-arg]
+        self._prepared.connect(self._arrive, Qt.ConnectionType.QueuedConnection)
 
     def go_to(self, index: int) -> None:
         """Returns once the frame is shown. Keys and clicks wait, and then act on that frame."""

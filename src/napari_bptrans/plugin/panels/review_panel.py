@@ -22,7 +22,7 @@ from napari_bptrans.plugin.reviewing.source_list import SourceList
 from napari_bptrans.plugin.reviewing.timeline import Timeline
 from napari_bptrans.plugin.reviewing.timeline_dock import TimelineDock
 from napari_bptrans.plugin.reviewing.tools import Tool
-from napari_bptrans.plugin.widgets.controls import Listing, Note, button, column, row
+from napari_bptrans.plugin.widgets.controls import Listing, Note, button, column, heading, row
 from napari_bptrans.project.records import FrameId
 
 _TOOLS = {
@@ -108,6 +108,7 @@ class ReviewPanel(Panel):
         )
         more.setMenu(menu)
         return column(
+            heading("This frame"),
             row(*self.tool_buttons.values()),
             row(keys.button("K"), keys.button("N"), keys.button("U")),
             row(keys.button("Shift-G"), keys.button("G"), keys.button("T"), more),

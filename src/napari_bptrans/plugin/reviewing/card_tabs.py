@@ -27,8 +27,8 @@ class CardTabs:
         edits = row(keys.button("I"), keys.button("Shift-M"), keys.button("Shift-S"))
         self.lesions_tab: QWidget = column(self.lesions, verdicts, edits)
         answers = row(
-            button("Polyp (Y)", "Outline it with a click.", partial(do, keys.actions["Y"].run)),
-            button("None (R)", "This frame has no polyp.", partial(do, keys.actions["R"].run)),
+            button("Polyp (Y)", "Outline it with a click.", partial(keys.press, "Y")),
+            button("None (R)", "This frame has no polyp.", partial(keys.press, "R")),
             button("Show more", "The next likeliest.", self._watch.show_more_misses),
         )
         self.misses_tab: QWidget = column(self.misses, answers)
@@ -73,7 +73,7 @@ def _empty_texts(procedure: Procedure | None) -> tuple[str, str]:
 
 def what_is_left(procedure: Procedure, misses: list[NearMiss]) -> str:
     status = procedure.stack.frame_status
-    states = np.bincount(status["state"], minlength=len(State))
+    states = np.bincount(status["state"], minlength=len(State)).tolist()
     to_correct = int(status["to_correct"].sum())
     parts = []
     if procedure.source.is_still:

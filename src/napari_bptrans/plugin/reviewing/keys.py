@@ -34,10 +34,13 @@ class Keys:
         self.actions, self._do = actions, do
         self.buttons: dict[str, QPushButton] = {}
 
+    def press(self, key: str) -> None:
+        self._do(self.actions[key].run)
+
     def button(self, key: str, *, is_main: bool = False) -> QPushButton:
         action = self.actions[key]
         tip = f"{action.tip} Key: {key.replace('-', '+')}"
-        self.buttons[key] = button("", tip, partial(self._do, action.run), is_main=is_main)
+        self.buttons[key] = button("", tip, partial(self.press, key), is_main=is_main)
         self.retitle(key, action.title)
         return self.buttons[key]
 
@@ -47,7 +50,7 @@ class Keys:
     def add_to_menu(self, menu: QMenu, *keys: str) -> None:
         for key in keys:
             action = self.actions[key]
-            menu.addAction(f"{action.title}\t{short(key)}", partial(self._do, action.run))
+            menu.addAction(f"{action.title}\t{short(key)}", partial(self.press, key))
 
     def bind(self, viewer: ViewerModel, *, are_bound: bool) -> None:
         for key, action in self.actions.items():

@@ -16,6 +16,7 @@ from napari_bptrans.project.records import FrameId, State
 from napari_bptrans.review.finishing import set_finished, unfinished_after
 from napari_bptrans.review.lesion_editor import LesionEditor
 from napari_bptrans.review.marks import Mark
+from napari_bptrans.review.near_misses import NearMiss
 from napari_bptrans.review.procedure import Card
 
 _MERGE_CHOICES = 15  # The nearest in time.
@@ -91,7 +92,7 @@ class LesionActions(QObject):
     def step(self, direction: int) -> None:
         """To the next or the previous card, through the lesions and then the near-misses."""
         cards, watch = self._watch.fresh().cards, self._watch
-        stops = [*cards, *watch.misses]
+        stops: list[Card | NearMiss] = [*cards, *watch.misses]
         here = watch.chosen or watch.chosen_miss
         if here is not None:
             place = stops.index(here) + direction

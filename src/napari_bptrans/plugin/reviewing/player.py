@@ -53,7 +53,7 @@ class Player(QObject):
         )
         self._session, self._seconds, self._asked = session, float(stack.times[index]), index
         self._ticked = self._shown_at = time.monotonic()
-        session.is_playing = True
+        session.played_from = index
         session.interrupted.connect(self.stop)
         self._timer.start(_TICK_MS)
         self.changed.emit()
@@ -63,7 +63,7 @@ class Player(QObject):
             session, self._session = self._session, None
             self._timer.stop()
             session.interrupted.disconnect(self.stop)
-            session.is_playing = False
+            session.played_from = None
             session.stay()
             self.changed.emit()
 

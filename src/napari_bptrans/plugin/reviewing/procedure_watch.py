@@ -50,7 +50,7 @@ class ProcedureWatch(QObject):
         """The lesion that the keys act on. It follows the frame on screen."""
         if self.procedure is None:
             return None
-        cards = self.procedure.cards_at(self.session.index)
+        cards = self.procedure.cards_at(self.session.judged_index)
         return min(cards, key=lambda c: (c.lesion.id != self._preferred, c.is_judged), default=None)
 
     @property
@@ -59,7 +59,7 @@ class ProcedureWatch(QObject):
 
     @property
     def chosen_miss(self) -> NearMiss | None:
-        index = self.session.index if self.misses else -1
+        index = self.session.judged_index if self.misses else -1
         return next((miss for miss in self.misses if miss.first <= index <= miss.last), None)
 
     def prefer(self, card: Card) -> None:
@@ -98,7 +98,8 @@ class ProcedureWatch(QObject):
     def _reading_ended(self) -> None:
         assert self._reading is not None
         task, self._reading = self._reading, None
-        if task.error is None:  # The caption tells of a store that cannot be read.
+        # The caption tells of a store that cannot be read.
+        if task.error is None and self._workspace.current:
             if self.procedure is None or task.result.stamp >= self.procedure.stamp:
                 self._take(task.result)
             self._read_soon()

@@ -44,7 +44,7 @@ class Review(QObject):
         """Of these keys napari uses only the arrows, and for the same thing."""
         frames, lesions, watch = self.frames, self.lesions, self.watch
         mark, mark_episode, keep_playing = frames.mark, frames.mark_episode, self.keep_playing
-        once = {
+        once: dict[str, tuple[str, str, Callable[[], object]]] = {
             "Y": (
                 "Polyp",
                 "This lesion is a real polyp. Its outlines stay the model's.",
@@ -108,7 +108,8 @@ class Review(QObject):
     def keep_playing(self, move: Callable[[], object]) -> None:
         """If a loop was playing, so does the one that a move leads to."""
         was_playing = self.player.is_playing
-        self.player.stop()
+        if was_playing:
+            self.watch.session.go_to(self.watch.session.judged_index)
         move()
         if was_playing and self.tools.held is not Tool.CLICK:
             self.player.play(self.watch.session)

@@ -51,7 +51,7 @@ class Thumbnails(QObject):
         self._is_working = False
 
     def get(self, wish: Wish) -> Thumbnail | None:
-        """What there is now. One that is missing or may be out of date is drawn, the newest first."""
+        """What there is now. One that is missing or may be stale is drawn, the newest first."""
         with self._lock:
             if kept := self._kept.get(wish):
                 self._kept.move_to_end(wish)

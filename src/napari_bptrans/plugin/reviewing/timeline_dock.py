@@ -52,4 +52,4 @@ class TimelineDock(QWidget):
     def undock_from(self, viewer: ViewerModel) -> None:
         if self._dock is not None:
             dock, self._dock = self._dock, None
-            viewer.window.remove_dock_widget(dock)  # type: ignore[attr-defined]
+            viewer.window.remove_dock_widget(dock)

@@ -33,6 +33,7 @@ class OpenLayers(QObject):
     view_changed = Signal()  # Another frame or layer, or news of the current one.
     list_changed = Signal()
     closed = Signal()
+    emptied = Signal(bool)  # Whether no layer is under review now.
     undo_pressed = Signal()
     redo_pressed = Signal()
 
@@ -88,6 +89,7 @@ class OpenLayers(QObject):
         image.events.data.connect(self._data_replaced)
         session.labels.events.data.connect(self._data_replaced)
         self.sessions = [*self.sessions, session]  # A new list, since another thread reads it.
+        self.emptied.emit(False)
         return session
 
     def bring_forward(self, session: LayerSession) -> None:
@@ -107,6 +109,7 @@ class OpenLayers(QObject):
         self.sessions = [each for each in self.sessions if each is not session]
         session.close()
         self.closed.emit()
+        self.emptied.emit(not self.sessions)
         for layer in session.layers:
             # Labels that were given other data are the user's own now.
             is_ours = layer is not session.labels or layer.data is session.masks

@@ -12,6 +12,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtGui import QIcon, QImage, QPainter, QPixmap
 from qtpy.QtWidgets import (
     QComboBox,
+    QFrame,
     QHBoxLayout,
     QLabel,
     QListWidget,
@@ -106,6 +107,15 @@ def button(
     if is_main:
         made.setStyleSheet("font-weight: bold; padding: 6px;")
     return made
+
+
+def heading(text: str) -> QWidget:
+    """A small title, with a rule beside it."""
+    rule = QFrame()
+    rule.setFixedHeight(1)
+    rule.setStyleSheet("background: rgba(128, 128, 128, 130);")
+    rule.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
+    return row(QLabel(f"<small>{html.escape(text)}</small>"), rule)
 
 
 def row(*widgets: QWidget) -> QWidget:
