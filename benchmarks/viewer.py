@@ -24,7 +24,7 @@ from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication, QOpenGLWidget, QWidget
 from stalls import Stalls, idle
 
-from napari_bptrans.plugin.launch import PANELS, dock_panels, open_window
+from napari_bptrans.plugin.launch import PANELS, dock_panels, open_window, spare_the_collector
 from napari_bptrans.plugin.session.workspace import Workspace
 from napari_bptrans.project.records import FrameId, State
 
@@ -60,7 +60,8 @@ class Reviewer:
         self.panel = self.docks["Review"][1]
         self.review = self.panel.review
         self.canvas = self.panel.window().findChild(QOpenGLWidget)
-        self.stalls = Stalls(self.canvas)
+        ours = self.panel.timeline, self.panel.cards.lesions.viewport(), self.review.grid.page
+        self.stalls = Stalls(viewer, self.panel.window(), ours)
         self.actions = 0
 
     def act(self, action: Callable[[], object], pause: float) -> None:
@@ -80,8 +81,8 @@ class Reviewer:
     def task(self, name: str, work: Callable[[], object]) -> None:
         self.actions, _ = 0, self.stalls.longest()
         remark = work() or ""
-        ours, drawn = self.stalls.longest()
-        print(f"{name:<28}{self.actions:8}{ours:10.0f}{drawn:14.0f}  {remark}", flush=True)
+        ours, whole = self.stalls.longest()
+        print(f"{name:<28}{self.actions:8}{ours:10.0f}{whole:14.0f}  {remark}", flush=True)
 
     def finish_procedure(self) -> None:
         watch, source = self.review.watch, self.workspace.current.key.source
@@ -165,11 +166,13 @@ def main(folder: Path) -> None:
     viewer = window(None, folder / "empty")
     idle(1)
     start = time.perf_counter()
-    dock_panels(viewer, project, None)
+    Workspace.of(viewer).open(project)
+    Workspace.of(viewer).review_wanted.emit()
     print(f"{hardware()}. The project opens in {time.perf_counter() - start:.1f} s.")
+    spare_the_collector()
     idle(2)
     user = Reviewer(viewer)
-    print(f"{'':<28}{'actions':>8}{'stall, ms':>10}{'with drawing':>14}")
+    print(f"{'':<28}{'actions':>8}{'stall, ms':>10}{'with napari':>14}")
     user.task("A procedure, to finished", user.finish_procedure)
     for is_busy in (False, True):
         if is_busy:

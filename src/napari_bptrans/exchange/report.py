@@ -32,7 +32,7 @@ def write_report(project: ProjectStore, out: Path, *, overwrite: bool) -> Job[Wr
     failures: list[str] = []
     yield from update_lesions(project)
     with draft_file(project, out, overwrite=overwrite) as draft:
-        source_counts = project.frames.source_counts()
+        source_counts = project.counts.stacks()
         sections = []
         for done, counts in enumerate(source_counts):
             sources = project.sources.stacked_with(project.sources[counts.first_source])

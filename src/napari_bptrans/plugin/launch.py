@@ -1,5 +1,6 @@
 """``bptrans open``: napari with the panels docked, and the room given to the picture."""
 
+import gc
 import sys
 from pathlib import Path
 
@@ -26,6 +27,7 @@ def launch(path: Path | None, project: Path | None, reviewer: str | None) -> Non
     if reviewer:
         Workspace.of(viewer).reviewer = reviewer
     dock_panels(viewer, path, project)
+    spare_the_collector()
     napari.run()
 
 
@@ -36,6 +38,11 @@ def open_window() -> napari.Viewer:
         if isinstance(window, QMainWindow):
             window.showMaximized()
     return viewer
+
+
+def spare_the_collector() -> None:
+    """Or each full collection would go over all of napari's objects, and stall the window."""
+    gc.freeze()
 
 
 def dock_panels(viewer: napari.Viewer, path: Path | None, project: Path | None) -> None:

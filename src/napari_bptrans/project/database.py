@@ -1,5 +1,6 @@
 """The project's SQLite file: its connections, its transactions and its failures."""
 
+import json
 import sqlite3
 import threading
 from collections.abc import Iterator, Mapping, Sequence
@@ -95,6 +96,16 @@ class Database:
             cursor.row_factory = None
             cursor.execute(f"SELECT {', '.join(fields.names or ())} FROM {tables}", parameters)
             return np.array(cursor.fetchall(), fields)
+
+    def numbers(self, fields: np.dtype, tables: str, parameters: Parameters = ()) -> np.ndarray:
+        """`array`, for many rows of numbers, in any order.
+
+        They come as one row, since a thread gives up its turn at each row that it fetches.
+        """
+        names = fields.names or ()
+        columns = ", ".join(f"json_group_array({name})" for name in names)
+        (row,) = self.query(f"SELECT {columns} FROM {tables}", parameters)
+        return np.rec.fromarrays([json.loads(column) for column in row], fields).view(np.ndarray)
 
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:

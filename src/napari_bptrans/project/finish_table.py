@@ -37,6 +37,10 @@ class FinishTable:
             )
             self._database.next_stamp()
 
+    def is_finished(self, source: int) -> bool:
+        sql = "SELECT is_finished FROM finished_sources WHERE source = ? ORDER BY action DESC"
+        return bool(self._database.value(sql, [source]))
+
     def stacks(self) -> dict[int, Finished]:
         """By the id of its first source, each clip or folder of stills that is wholly finished."""
         rows = self._database.query(

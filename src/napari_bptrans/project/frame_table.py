@@ -2,7 +2,6 @@
 
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +10,6 @@ from napari_bptrans.masks.appearance import DESCRIPTOR_BYTES
 from napari_bptrans.masks.codec import has_polyp
 from napari_bptrans.project.answers import ANSWERS
 from napari_bptrans.project.database import Database
-from napari_bptrans.project.finish_table import Finished, FinishTable
 from napari_bptrans.project.records import (
     FrameId,
     FrameRecord,
@@ -21,7 +19,7 @@ from napari_bptrans.project.records import (
 )
 from napari_bptrans.project.review_table import REVIEW_COLUMNS, review_from
 from napari_bptrans.project.source_record import frame_title
-from napari_bptrans.project.source_table import STACK, SourceTable
+from napari_bptrans.project.source_table import SourceTable
 
 _PAGE = 256  # Rows a read, so that memory is flat and writers get their turn.
 _END = 2**62
@@ -61,25 +59,8 @@ EVIDENCE = np.dtype(
     ]
 )
 _DONE = np.dtype([("frame", "i8"), ("is_current", "?")])
-_EVIDENCE_PAGE = 4096
+_EVIDENCE_PAGE = _STATUS_PAGE = 4096
 _IS_OWN = "coalesce(instr(model_origin || ' ', :identity || ' ') = 1, 0)"
-
-
-class SourceCounts(NamedTuple):
-    """A clip, or a collection of stills, with its frames counted by state."""
-
-    name: str
-    first_source: int
-    is_still: bool
-    frames: int
-    with_polyp: int
-    to_correct: int
-    finished: Finished | None
-    states: dict[State, int]
-
-    @property
-    def reviewed(self) -> int:
-        return sum(count for state, count in self.states.items() if state >= State.CORRECTED)
 
 
 class FrameTable:
@@ -184,17 +165,23 @@ class FrameTable:
 
     def frame_status(self, source: int) -> np.ndarray:
         """A source's stored frames in order, as `FRAME_STATUS` rows."""
-        tables = f"{ANSWERS} WHERE source = ? ORDER BY frame"
-        return self._database.array(FRAME_STATUS, tables, [source])
+        tables = f"{ANSWERS} WHERE source = ? AND frame >= ? AND frame < ?"
+        last = self._database.value("SELECT max(frame) FROM frames WHERE source = ?", [source])
+        pages = [
+            self._database.numbers(FRAME_STATUS, tables, [source, start, start + _STATUS_PAGE])
+            for start in range(0, (last or 0) + 1, _STATUS_PAGE)
+        ]
+        status = np.concatenate(pages)
+        return status[np.argsort(status["frame"], kind="stable")]
 
     def collection_status(self, collection: str) -> np.ndarray:
-        """The same, for all stills of a collection."""
+        """The same for all stills of a collection, in any order."""
         stills = "SELECT id FROM sources WHERE is_still AND collection = ?"
-        tables = f"{ANSWERS} WHERE source IN ({stills}) ORDER BY source"
-        return self._database.array(FRAME_STATUS, tables, [collection])
+        tables = f"{ANSWERS} WHERE source IN ({stills})"
+        return self._database.numbers(FRAME_STATUS, tables, [collection])
 
     def changed_since(self, stamp: int) -> np.ndarray:
-        return self._database.array(FRAME_STATUS, f"{ANSWERS} WHERE stamp > ?", [stamp])
+        return self._database.numbers(FRAME_STATUS, f"{ANSWERS} WHERE stamp > ?", [stamp])
 
     def evidence(self, source: int, identity: str, origin: str) -> np.ndarray:
         """The frames that this model or a person has seen, in order, as `EVIDENCE` rows."""
@@ -257,41 +244,6 @@ class FrameTable:
         ):
             yield from ((row["frame"], row["mask"]) for row in rows)
             last = rows[-1]["frame"]
-
-    def source_counts(self) -> list[SourceCounts]:
-        """A row for each clip and each collection of stills, under a name of its own."""
-        seen = [state for state in State if state != State.UNSEEN]
-        rows = self._database.query(
-            f"""SELECT
-                min(id) AS first_source, is_still,
-                sum(sources.frames) AS frames, total(polyps) AS polyps,
-                total(to_correct) AS to_correct,
-                {", ".join(f"total({state}) AS {state}" for state in seen)}
-            FROM sources LEFT JOIN (
-                SELECT source, sum(polyp) AS polyps, sum(to_correct) AS to_correct,
-                    {", ".join(f"sum(state = {state:d}) AS {state}" for state in seen)}
-                FROM {ANSWERS} GROUP BY source
-            ) ON source = id
-            GROUP BY {STACK}
-            ORDER BY first_source"""
-        )
-        names, found = self._sources.stack_names(), []
-        finished = FinishTable(self._database).stacks()
-        for row in rows:
-            states = {state: int(row[str(state)]) for state in seen}
-            found.append(
-                SourceCounts(
-                    name=names.get(row["first_source"], ""),
-                    first_source=row["first_source"],
-                    is_still=bool(row["is_still"]),
-                    frames=row["frames"],
-                    with_polyp=int(row["polyps"]),
-                    to_correct=int(row["to_correct"]),
-                    finished=finished.get(row["first_source"]),
-                    states={State.UNSEEN: row["frames"] - sum(states.values())} | states,
-                )
-            )
-        return found
 
 
 def _frame_of(source_row: sqlite3.Row, frame: int) -> tuple[FrameId, str, tuple[int, int]]:

@@ -95,6 +95,10 @@ class ReviewTable:
         )
         return [review_from(row) for row in rows]
 
+    def last_action(self) -> int:
+        """It rises with each thing that a person does."""
+        return self._database.value("SELECT coalesce(max(id), 0) FROM actions")
+
     def mask(self, review: int) -> bytes:
         return self._database.value("SELECT mask FROM reviews WHERE id = ?", [review])
 

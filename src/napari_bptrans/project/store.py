@@ -25,6 +25,7 @@ from napari_bptrans.project.review_table import ReviewTable
 from napari_bptrans.project.reviewed_table import ReviewedTable
 from napari_bptrans.project.schema import APPLICATION_ID, FORMAT_VERSION, create_tables
 from napari_bptrans.project.sighting_table import SightingTable
+from napari_bptrans.project.source_counts import SourceCounter
 from napari_bptrans.project.source_table import SourceTable
 from napari_bptrans.sources.own_files import PROJECT_FILE_NAME
 
@@ -79,6 +80,7 @@ class ProjectStore:
         self.sightings = SightingTable(self._database)
         self.lesions = LesionTable(self._database)
         self.finishes = FinishTable(self._database)
+        self.counts = SourceCounter(self._database, self.sources, self.finishes)
         self.models = ModelTable(self._database, self.folder)
 
     def _open(self, opened: ExitStack) -> None:

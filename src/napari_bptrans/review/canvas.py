@@ -66,6 +66,14 @@ class Canvas:
             self.flush()
             return self._load(index)
 
+    def read_ahead(self, index: int) -> None:
+        """On any thread: have a frame's mask ready, so that showing it need not wait."""
+        with self._lock:
+            if index in self._cache or (self._reading and not self._reading[1].done()):
+                return
+            self._reading = index, (future := self._reader.submit(self._read, index))
+        wait([future], self._patience)
+
     def labels(self, index: int) -> np.ndarray:
         """A frame's mask. Change it only inside `painting`."""
         with self._lock:

@@ -9,7 +9,8 @@ from napari_bptrans.review.source_stack import SourceStack
 
 
 def finished_by(stack: SourceStack) -> Finished | None:
-    return stack.project.finishes.stacks().get(stack.sources[0].id)
+    finishes, first = stack.project.finishes, stack.sources[0].id
+    return finishes.stacks().get(first) if finishes.is_finished(first) else None
 
 
 def set_finished(editor: Editor, stack: SourceStack, *, finished: bool) -> None:

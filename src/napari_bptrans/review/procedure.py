@@ -63,11 +63,11 @@ class Card:
 
 @dataclass(frozen=True, kw_only=True)
 class Procedure:
-    """A video, or one still of a stack, as the store had it at ``stamp``."""
+    """A video, or one still of a stack, as the store had it at ``revision``."""
 
     stack: SourceStack
     source: SourceRecord
-    stamp: int
+    revision: int
     cards: list[Card]
     misses: list[NearMiss]
     finished: Finished | None
@@ -87,7 +87,7 @@ class Procedure:
 
 
 def read_procedure(stack: SourceStack, number: int) -> Job[Procedure]:
-    stamp, source = stack.stamp, stack.project.sources[number]
+    revision, source = stack.revision, stack.project.sources[number]
     lesions = yield from list_lesions(stack.project, [number])
     start = stack.index(FrameId(number, 0)) or 0
     misses = []
@@ -100,7 +100,7 @@ def read_procedure(stack: SourceStack, number: int) -> Job[Procedure]:
     return Procedure(
         stack=stack,
         source=source,
-        stamp=stamp,
+        revision=revision,
         cards=[_card(stack, lesion, start) for lesion in lesions],
         misses=misses,
         finished=finished_by(stack),

@@ -38,6 +38,8 @@ class SourceStack:
     ----------
     stamp
         How far `frame_status` has followed the store.
+    revision
+        It rises when one of its own frames changes, or a person does anything.
     shape
         The height and width that hold every frame.
     """
@@ -48,6 +50,7 @@ class SourceStack:
         self.shape = max(s.height for s in sources), max(s.width for s in sources)
         self.frames = self.reader()
         self.stamp = -1
+        self.revision = self._last_action = 0
         self._start_of = {
             s.id: start for s, start in zip(sources, self.frames.starts, strict=False)
         }
@@ -58,6 +61,7 @@ class SourceStack:
         """A `FRAME_STATUS` row for every index; `refresh` brings it up to date."""
         status = np.zeros(len(self), FRAME_STATUS)
         self.stamp = self.project.frames.stamp()
+        self._last_action = self.project.reviews.last_action()
         frames = self.project.frames
         for collection in {source.collection for source in self.sources if source.is_still}:
             self._take(status, frames.collection_status(collection))
@@ -146,7 +150,10 @@ class SourceStack:
             if stamp == self.stamp:
                 return []
             changed = self._take(status, self.project.frames.changed_since(self.stamp))
-            self.stamp = stamp
+            last_action = self.project.reviews.last_action()
+            if changed or last_action != self._last_action:
+                self.revision += 1
+            self.stamp, self._last_action = stamp, last_action
             return changed
 
     def _take(self, status: np.ndarray, rows: np.ndarray) -> list[int]:

@@ -30,7 +30,7 @@ def file_problem(source: SourceRecord) -> str:
 def list_sources(project: ProjectStore) -> list[dict[str, Any]]:
     """For each clip or folder of stills: where it is, and whether it is still there."""
     listed = []
-    for counts in project.frames.source_counts():
+    for counts in project.counts.stacks():
         sources = project.sources.stacked_with(project.sources[counts.first_source])
         files = [source.path for source in sources if source.path]
         place = None
@@ -57,7 +57,7 @@ def _depth(folder: Path) -> int:
 
 def project_status(project: ProjectStore) -> dict[str, Any]:
     """Counts for the project and for each clip or folder of stills. No file is decoded."""
-    source_counts = project.frames.source_counts()
+    source_counts = project.counts.stacks()
     count = 0
     problems: list[str] = []
     for source in project.sources:

@@ -47,7 +47,7 @@ class LayerSession(QObject):
         self.image = image
         self.stack = stack
         self.played_from: int | None = None  # While a loop plays: the frame that it began on.
-        self._shown_stamp = stack.stamp
+        self._shown_revision = stack.revision
         self.is_covered = False  # By the grid.
         self.framing = Framing(viewer, image)
         self._seeker = Seeker(self._prepare, self._show_frame)
@@ -192,6 +192,7 @@ class LayerSession(QObject):
     def _prepare(self, index: int) -> None:
         if isinstance(self.image.data, FrameStack):
             self.image.data.prepare(index)
+        self.canvas.read_ahead(index)
 
     def _show_frame(self, index: int) -> None:
         self._dims.set_point(self._dims.ndim - 3, self.image.data_to_world((index, 0, 0))[0])
@@ -232,8 +233,8 @@ class LayerSession(QObject):
         if self.index in changed or self.index in self.masks.blank:
             self.masks.blank.clear()
             self.show_edit()
-        elif changed or self._shown_stamp != self.stack.stamp:  # A verdict changes no frame.
-            self._shown_stamp = self.stack.stamp
+        elif changed or self._shown_revision != self.stack.revision:  # A verdict changes no frame.
+            self._shown_revision = self.stack.revision
             self.changed.emit()
 
     def _pressed(self, _: Layer, event: Any) -> None:

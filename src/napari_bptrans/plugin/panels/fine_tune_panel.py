@@ -14,7 +14,7 @@ from napari_bptrans.inference.devices import block_triton_import
 from napari_bptrans.plugin.panels.fine_tune_lists import ChangedList, ModelList, SuggestionList
 from napari_bptrans.plugin.panels.job_bar import JobBar
 from napari_bptrans.plugin.panels.panel import Panel
-from napari_bptrans.plugin.widgets.controls import Note, button, column, form
+from napari_bptrans.plugin.widgets.controls import Note, button, column, form, is_seen
 from napari_bptrans.plugin.widgets.learning_plot import LearningPlot
 from napari_bptrans.plugin.widgets.tasks import Task
 from napari_bptrans.progress import Job, Progress
@@ -88,7 +88,7 @@ class FineTunePanel(Panel):
     def _count_material(self) -> None:
         if self.workspace.folder is None:
             self.material.say("Segment some frames and correct them first.")
-        elif not (self._counting and self._counting.is_running):
+        elif is_seen(self) and not (self._counting and self._counting.is_running):
             self._counting = Task(self._count_if_changed(self.workspace.project))
             self._counting.ended.connect(self._show_material)
 

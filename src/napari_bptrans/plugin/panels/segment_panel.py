@@ -14,7 +14,7 @@ from napari_bptrans.plugin.panels.job_bar import JobBar
 from napari_bptrans.plugin.panels.layer_chooser import LayerChooser
 from napari_bptrans.plugin.panels.model_chooser import ModelChooser
 from napari_bptrans.plugin.panels.panel import Panel
-from napari_bptrans.plugin.widgets.controls import Note, button, column, row
+from napari_bptrans.plugin.widgets.controls import Note, button, column, is_seen, row
 from napari_bptrans.progress import Job
 from napari_bptrans.review.source_stack import SourceStack
 from napari_bptrans.sources.pixels import MAX_FRAMES
@@ -90,7 +90,7 @@ class SegmentPanel(Panel):
         )
         current = self.workspace.current
         is_whole = current is not None and current.stack.frame_status["state"].all()
-        is_waiting = not self.visibleRegion().isEmpty() and self._began_at == self._position()
+        is_waiting = is_seen(self) and self._began_at == self._position()
         if is_whole and is_waiting and not summary.failures:
             self.workspace.review_wanted.emit()
 

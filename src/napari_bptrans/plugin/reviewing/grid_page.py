@@ -68,7 +68,10 @@ class GridPage(QWidget):
         return QRect(column * width, row * height, width, height).adjusted(3, 3, -3, -3)
 
     def paintEvent(self, event: Any) -> None:
-        painter = QPainter(self)
+        with QPainter(self) as painter:
+            self._paint(painter)
+
+    def _paint(self, painter: QPainter) -> None:
         if self.stack is None or not self.frames:
             painter.setPen(ink(self))
             painter.drawText(self.rect(), Qt.AlignmentFlag.AlignCenter, self.empty_text)

@@ -46,7 +46,7 @@ class HistoryList(FollowingList):
             self._history = self._asked = None
             self.fill([])
             return
-        wanted = current.stack, current.index, current.stack.stamp
+        wanted = current.stack, current.index, current.stack.revision
         if wanted != self._asked and self.load(_read(current.stack, current.index), self._take):
             self._asked = wanted
 

@@ -82,7 +82,7 @@ class ProcedureWatch(QObject):
 
     def _is_stale(self) -> bool:
         current, read = self._workspace.current, self.procedure
-        return current is not None and (read is None or read.stamp != current.stack.stamp)
+        return current is not None and (read is None or read.revision != current.stack.revision)
 
     def _read_soon(self) -> None:
         if self._workspace.current is None:
@@ -100,7 +100,7 @@ class ProcedureWatch(QObject):
         task, self._reading = self._reading, None
         # The caption tells of a store that cannot be read.
         if task.error is None and self._workspace.current:
-            if self.procedure is None or task.result.stamp >= self.procedure.stamp:
+            if self.procedure is None or task.result.revision >= self.procedure.revision:
                 self._take(task.result)
             self._read_soon()
 

@@ -3,8 +3,8 @@
 from napari_bptrans.plugin.session.following_list import FollowingList
 from napari_bptrans.plugin.session.workspace import Workspace
 from napari_bptrans.progress import Job, Progress
-from napari_bptrans.project.frame_table import SourceCounts
 from napari_bptrans.project.records import State
+from napari_bptrans.project.source_counts import SourceCounts
 from napari_bptrans.project.store import ProjectStore
 
 
@@ -38,7 +38,7 @@ class SourceList(FollowingList):
 
 def _count(project: ProjectStore) -> Job[list[SourceCounts]]:
     yield Progress("Counting frames")
-    return project.frames.source_counts()
+    return project.counts.stacks()
 
 
 def _describe(counts: SourceCounts) -> str:

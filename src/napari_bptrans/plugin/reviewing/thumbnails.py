@@ -35,7 +35,7 @@ class Thumbnail(NamedTuple):
 
     image: QImage
     record: FrameRecord | None
-    stamp: int
+    revision: int
     problem: str = ""
 
 
@@ -55,7 +55,7 @@ class Thumbnails(QObject):
         with self._lock:
             if kept := self._kept.get(wish):
                 self._kept.move_to_end(wish)
-            if kept is None or kept.stamp != wish.stack.stamp:
+            if kept is None or kept.revision != wish.stack.revision:
                 if wish in self._wishes:
                     self._wishes.remove(wish)
                 self._wishes.append(wish)
@@ -112,7 +112,7 @@ class Thumbnails(QObject):
 
 
 def _draw(wish: Wish, frames: Frames, old: Thumbnail | None) -> Thumbnail:
-    stack, stamp = wish.stack, wish.stack.stamp
+    stack, revision = wish.stack, wish.stack.revision
 
     def mask_of(record: FrameRecord) -> bytes:
         return record.mask if wish.labels is None else mask_with_rejected(record)
@@ -120,10 +120,12 @@ def _draw(wish: Wish, frames: Frames, old: Thumbnail | None) -> Thumbnail:
     try:
         record = stack.project.frames.record(stack.key(wish.frame))
         if old and old.record and mask_of(old.record) == mask_of(record):
-            return Thumbnail(old.image, record, stamp)
+            return Thumbnail(old.image, record, revision)
         labels = decode_mask(mask_of(record))
         if wish.labels and any(wish.labels):
             labels[~np.isin(labels, wish.labels)] = 0
-        return Thumbnail(picture(thumbnail(frames[wish.frame], labels, wish.side)), record, stamp)
+        return Thumbnail(
+            picture(thumbnail(frames[wish.frame], labels, wish.side)), record, revision
+        )
     except BPTransError as error:
-        return Thumbnail(QImage(), None, stamp, str(error))
+        return Thumbnail(QImage(), None, revision, str(error))

@@ -4,8 +4,8 @@ import math
 from typing import Any
 
 import numpy as np
-from qtpy.QtCore import QPoint, QPointF, QRect, QRectF, Qt, QTimer, Signal
-from qtpy.QtGui import QColor, QPainter, QPen, QPolygonF
+from qtpy.QtCore import QPoint, QPointF, QRect, QRectF, QSize, Qt, QTimer, Signal
+from qtpy.QtGui import QColor, QImage, QPainter, QPen, QPolygonF
 from qtpy.QtWidgets import QWidget
 
 from napari_bptrans.plugin.reviewing.colours import CHOSEN, LESION_LOOKS, NEAR_MISS, ink
@@ -35,6 +35,7 @@ class Timeline(QWidget):
         self._stack: SourceStack | None = None
         self._index = -1
         self._bars: list[tuple[QRectF, Card]] = []
+        self._states: tuple[object, QImage] = None, QImage()
         self._pan_from: tuple[float, int] | None = None
         self.hover = TimelineHover(self, watch, thumbnails)
         self._hover_due = QTimer(self)
@@ -84,7 +85,10 @@ class Timeline(QWidget):
         return QRectF(left, top, right - left, height)
 
     def paintEvent(self, event: Any) -> None:
-        painter = QPainter(self)
+        with QPainter(self) as painter:
+            self._paint(painter)
+
+    def _paint(self, painter: QPainter) -> None:
         painter.fillRect(self.rect(), ink(self, 0.07))
         font = self.font()
         font.setPixelSize(round(0.68 * self.fontMetrics().height()))
@@ -93,9 +97,8 @@ class Timeline(QWidget):
         if self._stack is None:
             return
         line = painter.fontMetrics().height()
-        status = self._stack.frame_status[self.shown.start : self.shown.stop]
         below = QRect(0, 2 * line + 3, self.width(), self.height() - 2 * line - 3)
-        painter.drawImage(below, picture(timeline(status, below.width(), below.height())))
+        painter.drawImage(below, self._states_picture(self._stack, below.size()))
         self._paint_ruler(painter, self._stack, line)
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         self._paint_misses(painter, line)
@@ -106,6 +109,13 @@ class Timeline(QWidget):
         head = self._span(self._index, self._index, line, self.height() - line, 2)
         painter.fillRect(head, ink(self, 0.3))
         painter.fillRect(QRectF(head.center().x() - 1, line - 3, 2, self.height()), ink(self))
+
+    def _states_picture(self, stack: SourceStack, size: QSize) -> QImage:
+        wanted = stack, stack.revision, self.shown, size
+        if self._states[0] != wanted:
+            status = stack.frame_status[self.shown.start : self.shown.stop]
+            self._states = wanted, picture(timeline(status, size.width(), size.height()))
+        return self._states[1]
 
     def _paint_ruler(self, painter: QPainter, stack: SourceStack, line: int) -> None:
         room = painter.fontMetrics().horizontalAdvance("00:00 (00,000)") + 2 * line

@@ -42,7 +42,11 @@ class TimelineHover(QWidget):
         return ", ".join(words)
 
     def paintEvent(self, event: Any) -> None:
-        painter, metrics = QPainter(self), self.fontMetrics()
+        with QPainter(self) as painter:
+            self._paint(painter)
+
+    def _paint(self, painter: QPainter) -> None:
+        metrics = self.fontMetrics()
         painter.fillRect(self.rect(), QColor("black"))
         place = self.rect().adjusted(2, 2, -2, -2 * metrics.height() - 4)
         if self._frame:

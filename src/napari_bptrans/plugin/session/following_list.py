@@ -6,7 +6,7 @@ from typing import Any
 from qtpy.QtCore import QTimer
 
 from napari_bptrans.plugin.session.workspace import Workspace
-from napari_bptrans.plugin.widgets.controls import Listing
+from napari_bptrans.plugin.widgets.controls import Listing, is_seen
 from napari_bptrans.plugin.widgets.tasks import Task
 from napari_bptrans.progress import Job
 
@@ -22,17 +22,25 @@ class FollowingList(Listing):
         self._loading: tuple[Task, Callable[[Any], None]] | None = None
         self._due = QTimer(self)
         self._due.setSingleShot(True)
-        self._due.timeout.connect(self.refresh)
+        self._due.timeout.connect(self._refresh_if_seen)
+        self._is_stale = True
         workspace.layers.view_changed.connect(self.refresh_soon)
         workspace.project_changed.connect(self.refresh_soon)
 
     def refresh_soon(self) -> None:
-        if self.isVisible() and not self._due.isActive():
+        self._is_stale = True
+        if not self._due.isActive():
             self._due.start(_REFRESH_MS)
 
-    def showEvent(self, event: Any) -> None:
-        super().showEvent(event)
-        self.refresh()
+    def _refresh_if_seen(self) -> None:
+        if self._is_stale and is_seen(self):
+            self._is_stale = False
+            self.refresh()
+
+    def paintEvent(self, event: Any) -> None:
+        super().paintEvent(event)
+        if self._is_stale and not self._due.isActive():  # It has come into sight.
+            self._due.start(0)
 
     def refresh(self) -> None:
         raise NotImplementedError

@@ -84,7 +84,8 @@ class Listing(QListWidget):
         if not self.count() and (viewport := self.viewport()):
             flags = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap
             place = viewport.rect().adjusted(16, 0, -16, 0)
-            QPainter(viewport).drawText(place, flags, self.empty_text)
+            with QPainter(viewport) as painter:
+                painter.drawText(place, flags, self.empty_text)
 
     def fill(self, texts: list[str]) -> None:
         while self.count() > len(texts):
@@ -107,6 +108,11 @@ def button(
     if is_main:
         made.setStyleSheet("font-weight: bold; padding: 6px;")
     return made
+
+
+def is_seen(widget: QWidget) -> bool:
+    """Qt calls a dock visible even when it is behind another's tab."""
+    return not widget.visibleRegion().isEmpty()
 
 
 def heading(text: str) -> QWidget:
