@@ -48,7 +48,6 @@ def main(folder: Path, device: str) -> dict[str, tuple[float, int]]:
     for name, action in {
         "step": current.go_to,
         "seek": lambda n: current.go_to(n * 7919 % count),
-        "key points": lambda n: current.handles.draw(int(drawn[n])),
         "click": lambda n: review.review.tools.click.apply([(500, 1000 + 9 * n, n % 2 == 0)], None),
     }.items():
         times[name] = milliseconds(action, 15)[0] / 1000, 1

@@ -167,8 +167,12 @@ def main(folder: Path) -> None:
     idle(1)
     start = time.perf_counter()
     Workspace.of(viewer).open(project)
+    shown = time.perf_counter() - start
     Workspace.of(viewer).review_wanted.emit()
-    print(f"{hardware()}. The project opens in {time.perf_counter() - start:.1f} s.")
+    ready = time.perf_counter() - start
+    print(
+        f"{hardware()}. It shows a frame in {shown:.1f} s, and its first lesion in {ready:.1f} s."
+    )
     spare_the_collector()
     idle(2)
     user = Reviewer(viewer)

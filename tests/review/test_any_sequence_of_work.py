@@ -120,7 +120,8 @@ class Work(RuleBasedStateMachine):
     @rule(index=indices, square=squares, adds=st.booleans())
     def paint(self, index, square, adds):
         with self.canvas.painting(index) as labels:
-            labels[pixels({square}) > 0] = adds
+            inside = pixels({square}) > 0
+            labels[inside] = max(labels[inside].max(), 1) if adds else 0
         self.canvas.end_stroke()
         frame = self.folder, index
         before = self.expected(frame).mask

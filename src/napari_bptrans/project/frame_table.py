@@ -214,7 +214,8 @@ class FrameTable:
             FROM {ANSWERS} WHERE source = :source
         ) WHERE is_current OR has_evidence"""
         values = {"source": source, "identity": identity, "origin": origin}
-        return self._database.array(_DONE, tables, values)
+        done = self._database.numbers(_DONE, tables, values)
+        return done[np.argsort(done["frame"])]
 
     def counts(self, states: Sequence[State]) -> np.ndarray:
         """For each ``source`` with ``frames`` in these states: how many, and its ``content``.

@@ -95,6 +95,10 @@ class ReviewTable:
         )
         return [review_from(row) for row in rows]
 
+    def add_action(self, action: Action) -> None:
+        """For one that leaves no review."""
+        action_id(self._database, action)
+
     def last_action(self) -> int:
         """It rises with each thing that a person does."""
         return self._database.value("SELECT coalesce(max(id), 0) FROM actions")

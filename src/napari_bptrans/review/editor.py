@@ -170,7 +170,7 @@ class Editor:
         """Returns how many could not be made, since someone else has changed the same thing."""
         edits = [edit for edit in edits if edit.source in self.project.sources]
         left_alone = sum(not edit.apply(self.project, action) for edit in edits)
-        for source in {edit.source for edit in edits}:
+        for source in {edit.source for edit in edits if edit.moves_masks}:
             self.project.sightings.set_stale(source, is_stale=True)
             finish(update_lesions(self.project, [source]))
         return left_alone

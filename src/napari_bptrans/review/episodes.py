@@ -32,18 +32,17 @@ def find_episodes(status: np.ndarray, indices: np.ndarray, times: np.ndarray) ->
     chosen = status["detected"] | status["polyp"]
     rows, indices = status[chosen], indices[chosen]
     is_apart = (np.diff(times[chosen]) > GAP_SECONDS) & (np.diff(indices) > 1)
-    starts = np.flatnonzero(is_apart | (np.diff(rows["source"]) != 0)) + 1
-    episodes = []
-    for part, numbers in zip(np.split(rows, starts), np.split(indices, starts), strict=True):
-        if len(part):
-            merit = part["polyp"] + part["confidence"] * part["sharpness"]
-            episodes.append(
-                Episode(
-                    first=int(numbers[0]),
-                    last=int(numbers[-1]),
-                    best=int(numbers[merit.argmax()]),
-                    waiting=int((part["polyp"] & (part["state"] < State.CORRECTED)).sum()),
-                    with_polyp=int(part["polyp"].sum()),
-                )
-            )
-    return episodes
+    if not len(rows):
+        return []
+    is_first = np.r_[True, is_apart | (np.diff(rows["source"]) != 0)]
+    starts, polyp = np.flatnonzero(is_first), rows["polyp"].astype(int)
+    merit = polyp + rows["confidence"] * rows["sharpness"]
+    by_merit = np.lexsort((-merit, np.cumsum(is_first)))
+    columns = (
+        indices[starts],
+        np.maximum.reduceat(indices, starts),
+        indices[by_merit[starts]],
+        np.add.reduceat(polyp * (rows["state"] < State.CORRECTED), starts),
+        np.add.reduceat(polyp, starts),
+    )
+    return [Episode(*row) for row in np.column_stack(columns).tolist()]

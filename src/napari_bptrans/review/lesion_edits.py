@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from napari_bptrans.project.lesion_table import Value
+from napari_bptrans.project.lesion_table import REJECTED, STATE, Value
 from napari_bptrans.project.records import Action
 from napari_bptrans.project.store import ProjectStore
 
@@ -15,6 +15,10 @@ class FieldEdit(NamedTuple):
     field: str
     before: Value
     after: Value
+
+    @property
+    def moves_masks(self) -> bool:
+        return self.field == STATE and REJECTED in (self.before, self.after)
 
     def reversed(self) -> FieldEdit:
         return self._replace(before=self.after, after=self.before)
@@ -35,10 +39,15 @@ class MoveEdit(NamedTuple):
     before: int
     after: int
 
+    @property
+    def moves_masks(self) -> bool:
+        return True
+
     def reversed(self) -> MoveEdit:
         return self._replace(before=self.after, after=self.before)
 
     def apply(self, project: ProjectStore, action: Action) -> bool:
+        project.reviews.add_action(action)
         return project.sightings.move(self.sightings, self.before, self.after) > 0
 
 

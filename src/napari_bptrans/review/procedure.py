@@ -63,7 +63,10 @@ class Card:
 
 @dataclass(frozen=True, kw_only=True)
 class Procedure:
-    """A video, or one still of a stack, as the store had it at ``revision``."""
+    """A video, or one still of a stack, as the store had it at ``revision``.
+
+    ``unseen``, ``unreviewed`` and ``to_correct`` count frames of the whole stack, none twice.
+    """
 
     stack: SourceStack
     source: SourceRecord
@@ -71,6 +74,13 @@ class Procedure:
     cards: list[Card]
     misses: list[NearMiss]
     finished: Finished | None
+    unseen: int
+    unreviewed: int
+    to_correct: int
+
+    @property
+    def is_segmented(self) -> bool:
+        return self.unseen < len(self.stack)
 
     @property
     def unjudged(self) -> list[Card]:
@@ -97,6 +107,7 @@ def read_procedure(stack: SourceStack, number: int) -> Job[Procedure]:
             miss._replace(first=miss.first + start, last=miss.last + start, best=miss.best + start)
             for miss in near_misses(stack.frame_status[own], stack.times[own])
         ]
+    states = stack.frame_status["state"][~stack.frame_status["to_correct"]]
     return Procedure(
         stack=stack,
         source=source,
@@ -104,6 +115,11 @@ def read_procedure(stack: SourceStack, number: int) -> Job[Procedure]:
         cards=[_card(stack, lesion, start) for lesion in lesions],
         misses=misses,
         finished=finished_by(stack),
+        unseen=int(np.count_nonzero(states == State.UNSEEN)),
+        unreviewed=int(
+            np.count_nonzero((states == State.PREDICTED) | (states == State.PROPAGATED))
+        ),
+        to_correct=len(stack) - len(states),
     )
 
 

@@ -33,6 +33,7 @@ class LayerSession(QObject):
     """``changed`` fires when the frame on screen, or anything about the stack, is different.
 
     ``interrupted`` fires when the user clicks on the picture, judges it, or goes to a frame.
+    It takes over the layers of a ``spare`` one that is closed, since napari is slow to add layers.
     """
 
     changed = Signal()
@@ -41,7 +42,12 @@ class LayerSession(QObject):
     redo_pressed = Signal()
 
     def __init__(
-        self, viewer: ViewerModel, image: Image, stack: SourceStack, editor: Editor
+        self,
+        viewer: ViewerModel,
+        image: Image,
+        stack: SourceStack,
+        editor: Editor,
+        spare: LayerSession | None = None,
     ) -> None:
         super().__init__()
         self.image = image
@@ -59,9 +65,12 @@ class LayerSession(QObject):
         self._settled.setInterval(_SETTLE_MS)
         self._settled.timeout.connect(self._draw_handles)
         self.masks = MaskStack(self.canvas, has_time=image.ndim == 3, on_write=self._settle_soon)
-        self.labels = self._make_labels()
+        self.labels = spare.labels if spare else self._make_labels()
+        self._take_labels()
         self.brush = BrushLabels(self.labels, self.canvas, lambda: self.index)
-        self.handles = Handles(self.canvas, placement(image), image.ndim, self.show_edit)
+        self.handles = Handles(
+            self.canvas, placement(image), image.ndim, self.show_edit, spare and spare.handles
+        )
         self._last_index = self.index
         self._keyed = [self.labels, *self.handles.layers, image]
         for layer in self._keyed:
@@ -76,19 +85,23 @@ class LayerSession(QObject):
 
     def _make_labels(self) -> Labels:
         colours = [(0, 0, 0, 0), *((r / 255, g / 255, b / 255, 1) for r, g, b in COLOURS)]
-        labels = Labels(
+        return Labels(
             self.masks,
-            name=f"{self.image.name} polyps",
             colormap=CyclicLabelColormap(colors=colours),
             opacity=0.3,
             **placement(self.image),
         )
+
+    def _take_labels(self) -> None:
+        labels = self.labels
+        if labels.data is not self.masks:
+            labels.data = self.masks
+        labels.name = f"{self.image.name} polyps"
         labels.brush_size = max(max(self.stack.shape) // 40, 4)
         # napari's history knows pixels, but not states, marks or replaced predictions.
         labels.undo, labels.redo = self.undo_pressed.emit, self.redo_pressed.emit
         labels.events.paint.connect(self._end_stroke)
         labels.events.n_edit_dimensions.connect(self._keep_to_one_frame)
-        return labels
 
     @property
     def layers(self) -> list[Layer]:
@@ -99,7 +112,7 @@ class LayerSession(QObject):
         for layer in self.layers:
             if layer not in self._layer_list:
                 self._layer_list.append(layer)
-        self.image.visible = True
+        self.image.visible = self.labels.visible = True
         if covering_image(self._layer_list, self.image):
             for layer in (self.image, *self.layers):
                 self._layer_list.move(self._layer_list.index(layer), len(self._layer_list))
@@ -293,6 +306,10 @@ class LayerSession(QObject):
         self._seeker.cancel()
         self._settled.stop()
         self.framing.close()
+        self.handles.close()
+        self.labels.events.paint.disconnect(self._end_stroke)
+        for layer in (self.labels, self.handles.points):
+            layer.mouse_drag_callbacks.remove(self._pressed)
         self.canvas.end_stroke()
         self.canvas.editor.end_run()
         self.stack.frames.close()

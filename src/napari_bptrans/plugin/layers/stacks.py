@@ -24,6 +24,7 @@ class _Stack:
     """Frames along a first axis, which a single still goes without."""
 
     dtype = np.dtype(np.uint8)
+    _is_edited = False  # Then what is read must be a copy.
 
     def __init__(self, count: int, frame_shape: tuple[int, ...], *, has_time: bool) -> None:
         self.has_time = has_time
@@ -78,7 +79,8 @@ class _Stack:
             shape = (2,) * sliced + self._full_shape[1 + len(rest) :]
             return np.zeros(shape, self.dtype)
         if len(indices) == 1:
-            return np.array(self._frame_to_show(indices[0])[None][(local, *rest)])
+            picked = self._frame_to_show(indices[0])[None][(local, *rest)]
+            return np.array(picked, copy=self._is_edited or None)
         self._check_small(len(indices))
         block = np.array([self._frame(index) for index in indices], self.dtype)
         return block.reshape(-1, *self._full_shape[1:])[(local, *rest)]
@@ -143,8 +145,11 @@ class FrameStack(_Stack):
         """A frame at its own size."""
         prepared = self._prepared
         if index not in prepared:
-            prepared = dict(list(prepared.items())[1 - _PREPARED :]) | {index: self.frames[index]}
-            self._prepared = prepared
+            frame = self.frames[index].view()
+            frame.flags.writeable = False
+            self._prepared = prepared = dict(list(prepared.items())[1 - _PREPARED :]) | {
+                index: frame
+            }
         return prepared[index]
 
     def _frame(self, index: int) -> np.ndarray:
@@ -165,6 +170,8 @@ class MaskStack(_Stack):
 
     ``blank`` holds the frames that were shown empty because the store did not answer in time.
     """
+
+    _is_edited = True
 
     def __init__(self, canvas: Canvas, *, has_time: bool, on_write: Callable[[], None]) -> None:
         super().__init__(len(canvas.stack), canvas.stack.shape, has_time=has_time)

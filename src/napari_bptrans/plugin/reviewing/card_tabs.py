@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from functools import partial
 
-import numpy as np
 from qtpy.QtWidgets import QWidget
 
 from napari_bptrans.plugin.reviewing.cards import CardList, lesion_face, miss_face
@@ -11,7 +10,6 @@ from napari_bptrans.plugin.reviewing.keys import Keys
 from napari_bptrans.plugin.reviewing.review import Review
 from napari_bptrans.plugin.widgets.controls import button, column, row
 from napari_bptrans.progress import count
-from napari_bptrans.project.records import State
 from napari_bptrans.review.near_misses import NearMiss
 from napari_bptrans.review.procedure import Procedure
 
@@ -57,7 +55,7 @@ class CardTabs:
 def _empty_texts(procedure: Procedure | None) -> tuple[str, str]:
     if procedure is None:
         return "", ""
-    if not procedure.stack.frame_status["state"].any():
+    if not procedure.is_segmented:
         text = "Nothing here is segmented yet. Go to Segment polyps, and press Segment all frames."
         return text, text
     if procedure.source.is_still:
@@ -72,22 +70,19 @@ def _empty_texts(procedure: Procedure | None) -> tuple[str, str]:
 
 
 def what_is_left(procedure: Procedure, misses: list[NearMiss]) -> str:
-    status = procedure.stack.frame_status
-    states = np.bincount(status["state"], minlength=len(State)).tolist()
-    to_correct = int(status["to_correct"].sum())
     parts = []
     if procedure.source.is_still:
-        if waiting := states[State.PREDICTED] + states[State.PROPAGATED] - to_correct:
-            parts.append(f"{count(waiting, 'still')} to review")
+        if procedure.unreviewed:
+            parts.append(f"{count(procedure.unreviewed, 'still')} to review")
     else:
         if procedure.unjudged:
             parts.append(f"{count(len(procedure.unjudged), 'lesion')} to judge")
         if unchecked := sum(not miss.is_checked for miss in misses):
             parts.append(f"{count(unchecked, 'miss', 'misses')} to check")
-    if to_correct:
-        parts.append(f"{to_correct:,} to correct")
-    if states[State.UNSEEN]:
-        parts.append(f"{count(states[State.UNSEEN], 'frame')} to segment")
+    if procedure.to_correct:
+        parts.append(f"{procedure.to_correct:,} to correct")
+    if procedure.unseen:
+        parts.append(f"{count(procedure.unseen, 'frame')} to segment")
     if procedure.finished:
         parts.insert(0, str(procedure.finished))
     return ", ".join(parts) or "nothing is left"

@@ -12,7 +12,7 @@ from napari_bptrans.plugin.reviewing.facts_dialog import FactsDialog
 from napari_bptrans.plugin.reviewing.procedure_watch import ProcedureWatch
 from napari_bptrans.plugin.session.workspace import Workspace
 from napari_bptrans.progress import count
-from napari_bptrans.project.records import FrameId, State
+from napari_bptrans.project.records import FrameId
 from napari_bptrans.review.finishing import set_finished, unfinished_after
 from napari_bptrans.review.lesion_editor import LesionEditor
 from napari_bptrans.review.marks import Mark
@@ -54,7 +54,7 @@ class LesionActions(QObject):
         if waiting := procedure.unjudged:
             self.show_card(min(waiting, key=lambda card: card.last < session.index))
             return f"{count(len(waiting), 'lesion')} to judge: is this a polyp?"
-        if not procedure.stack.frame_status["state"].any():
+        if not procedure.is_segmented:
             return "Nothing here is segmented yet. Go to Segment polyps."
         if misses := [miss for miss in self._watch.misses if not miss.is_checked]:
             session.go_to(misses[0].best)
@@ -175,16 +175,13 @@ class LesionActions(QObject):
     def _may_finish(self) -> bool:
         """Ask first if something is plainly left."""
         procedure = self._watch.fresh()
-        status = procedure.stack.frame_status
-        left = {
-            "Lesions to judge": 0 if procedure.source.is_still else len(procedure.unjudged),
-            "Stills not reviewed": 0,
-            "Frames to correct": int(status["to_correct"].sum()),
-            "Frames not segmented": int((status["state"] == State.UNSEEN).sum()),
-        }
+        left = {"Lesions to judge": len(procedure.unjudged)}
         if procedure.source.is_still:
-            is_waiting = (status["state"] > State.UNSEEN) & (status["state"] < State.CORRECTED)
-            left["Stills not reviewed"] = int((is_waiting & ~status["to_correct"]).sum())
+            left = {"Stills not reviewed": procedure.unreviewed}
+        left |= {
+            "Frames to correct": procedure.to_correct,
+            "Frames not segmented": procedure.unseen,
+        }
         lines = [f"{what}: {number:,}" for what, number in left.items() if number]
         if not lines:
             return True

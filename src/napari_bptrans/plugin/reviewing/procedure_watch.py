@@ -10,6 +10,7 @@ from napari_bptrans.review.near_misses import NearMiss
 from napari_bptrans.review.procedure import Card, Procedure, read_procedure
 
 MISSES_AT_A_TIME = 5
+_SETTLE_MS = 60  # Stepping through stills need not read each one.
 _PAUSE_MS = 250  # Between two readings, while a job or the brush keeps changing it.
 
 
@@ -25,6 +26,7 @@ class ProcedureWatch(QObject):
         self._preferred: int | None = None  # Of the lesions that share a frame.
         self._misses_shown = MISSES_AT_A_TIME
         self._reading: Task | None = None
+        self._is_awaited = False
         self._due = QTimer(self)
         self._due.setSingleShot(True)
         self._due.timeout.connect(self._start_reading)
@@ -74,9 +76,12 @@ class ProcedureWatch(QObject):
         """With every edit so far."""
         self._workspace.autosave.call(lambda: None)
         if self.procedure is None or self._is_stale():
-            session = self.session
-            job = read_procedure(session.stack, session.key.source)
-            self._take(self._workspace.autosave.wait_for(job))
+            self._is_awaited = True
+            try:
+                job = read_procedure(self.session.stack, self.session.key.source)
+                self._take(self._workspace.autosave.wait_for(job))
+            finally:
+                self._is_awaited = False
         assert self._read is not None
         return self._read
 
@@ -88,10 +93,10 @@ class ProcedureWatch(QObject):
         if self._workspace.current is None:
             self._read = None
         elif self._is_stale() and self._reading is None and not self._due.isActive():
-            self._due.start(_PAUSE_MS if self.procedure else 0)
+            self._due.start(_PAUSE_MS if self.procedure else _SETTLE_MS)
 
     def _start_reading(self) -> None:
-        if self._is_stale():
+        if self._is_stale() and not self._is_awaited:
             self._reading = Task(read_procedure(self.session.stack, self.session.key.source))
             self._reading.ended.connect(self._reading_ended)
 

@@ -22,9 +22,9 @@ from napari_bptrans.sources.files import Input
 _POSITION_SECONDS = 1  # Stepping through frames should not write to the disk at each one.
 
 
-def _prepared(data: FrameStack) -> Job[None]:
-    yield Progress("Reading the first frame")
-    data.prepare(0)
+def _prepared(data: FrameStack, index: int) -> Job[None]:
+    yield Progress("Reading a frame")
+    data.prepare(index)
 
 
 class OpenLayers(QObject):
@@ -64,25 +64,37 @@ class OpenLayers(QObject):
     def showing(self, key: FrameId) -> LayerSession | None:
         return next((s for s in reversed(self.sessions) if s.stack.index(key) is not None), None)
 
-    def of_image(self, image: Image) -> LayerSession | None:
+    def of_image(self, image: Image | None) -> LayerSession | None:
         return next((session for session in self.sessions if session.image is image), None)
 
-    def browse(self, stack: SourceStack, editor: Editor) -> LayerSession:
-        """Show a stack in a new image layer, in place of the last that was shown so."""
-        self._remove_browsed()
+    def browse(self, stack: SourceStack, editor: Editor, index: int) -> LayerSession:
+        """Show a stack at a frame, in place of the last that was shown so."""
         first = stack.sources[0]
         inputs = [Input(s.path, s.name, s.collection) for s in stack.sources if s.path]
         frames = stack.frames if inputs else editor.project.sources.open(first)
         data = FrameStack(frames, stack.shape, has_time=len(stack) > 1, inputs=inputs)
-        wait_for(_prepared(data))
-        self._browsed = Image(data, **data.display(stack.name))
-        self.viewer.layers.append(self._browsed)
-        session = self.add(self._browsed, stack, editor)
+        spare = self.of_image(self._browsed)
+        if spare and not (data.has_time and spare.masks.has_time):
+            spare = None
+        wait_for(_prepared(data, index if spare else 0))
+        if spare:
+            self._end(spare)
+            image = spare.image
+            image.visible = spare.labels.visible = False  # Or napari would read other frames.
+            image.data, image.name = data, stack.name
+            self.viewer.dims.set_point(-3, image.data_to_world((index, 0, 0))[0])
+        else:
+            self._remove_browsed()
+            self._browsed = image = Image(data, **data.display(stack.name))
+            self.viewer.layers.append(image)
+        session = self.add(image, stack, editor, spare)
         session.fit_picture()
         return session
 
-    def add(self, image: Image, stack: SourceStack, editor: Editor) -> LayerSession:
-        session = LayerSession(self.viewer, image, stack, editor)
+    def add(
+        self, image: Image, stack: SourceStack, editor: Editor, spare: LayerSession | None = None
+    ) -> LayerSession:
+        session = LayerSession(self.viewer, image, stack, editor, spare)
         session.changed.connect(self.view_changed)
         session.undo_pressed.connect(self.undo_pressed)
         session.redo_pressed.connect(self.redo_pressed)
@@ -102,13 +114,16 @@ class OpenLayers(QObject):
             self._close(session)
         self._remove_browsed()
 
-    def _close(self, session: LayerSession) -> None:
-        if session not in self.sessions:
-            return
+    def _end(self, session: LayerSession) -> None:
         self.flush()
         self.sessions = [each for each in self.sessions if each is not session]
         session.close()
         self.closed.emit()
+
+    def _close(self, session: LayerSession) -> None:
+        if session not in self.sessions:
+            return
+        self._end(session)
         self.emptied.emit(not self.sessions)
         for layer in session.layers:
             # Labels that were given other data are the user's own now.

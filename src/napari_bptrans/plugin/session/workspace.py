@@ -149,7 +149,7 @@ class Workspace(QObject):
         session = self.layers.showing(key)
         if session is None:
             stack = self.autosave.wait_for(stack_jobs.open_stack(self.project, key.source))
-            session = self.layers.browse(stack, self.editor)
+            session = self.layers.browse(stack, self.editor, stack.index(key) or 0)
             warn_of([source.damage for source in stack.sources if source.damage])
         self.layers.bring_forward(session)
         session.go_to(session.stack.index(key) or 0)

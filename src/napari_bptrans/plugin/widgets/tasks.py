@@ -16,6 +16,7 @@ from napari_bptrans.errors import BPTransError
 from napari_bptrans.progress import Job, Progress, ProgressFormatter, finish
 
 _POLL_MS = 50
+_TURN_SECONDS = 0.01  # Of waiting, between two turns for the window.
 _PROGRESS_SECONDS = 0.33  # Each repaint takes the interpreter from the job.
 _DIALOG_SECONDS = 0.5  # A job that ends sooner needs no dialog.
 
@@ -89,12 +90,12 @@ def wait_for[T](job: Job[T]) -> T:
     if QApplication.instance() is None:
         return finish(job)
     task = Task(job)
-    task.wait(_POLL_MS / 1000)
+    task.wait(_TURN_SECONDS)
     deadline = time.monotonic() + _DIALOG_SECONDS
     while task.is_running and time.monotonic() < deadline:
         # Keys and clicks wait their turn, so that they act on what this job leaves.
         QApplication.processEvents(QEventLoop.ProcessEventsFlag.ExcludeUserInputEvents)
-        task.wait(0.01)
+        task.wait(_TURN_SECONDS)
     if task.is_running:
         dialog = QProgressDialog("", "Cancel", 0, 0, QApplication.activeWindow())
         dialog.setLabel(label := QLabel(task.stage))
