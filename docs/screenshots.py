@@ -1,4 +1,4 @@
-"""Makes the tutorial's pictures from the synthetic sample clip.
+"""Makes the tutorial's pictures and the README's animation from the synthetic sample clip.
 
 xvfb-run -a -s "-screen 0 1400x900x24" python docs/screenshots.py
 """
@@ -8,10 +8,15 @@ import tempfile
 from pathlib import Path
 
 import napari
+from PIL import Image
 from qtpy.QtCore import QEventLoop, QTimer
 
 from napari_bptrans.plugin.launch import PANELS, dock_panels
 from napari_bptrans.plugin.session.workspace import Workspace
+from napari_bptrans.review.marks import Mark
+
+HERE = Path(__file__).parent
+ANIMATION_SIZE = 1024, 576
 
 
 def main() -> None:
@@ -20,28 +25,48 @@ def main() -> None:
     dock_panels(viewer, None, None)
     workspace = Workspace.of(viewer)
     docked = {name: viewer.window.add_plugin_dock_widget("napari-bptrans", name) for name in PANELS}
+    panel, current = docked["Review"][1], workspace.current
+    scenes: list[tuple[Image.Image, int]] = []
 
-    def idle() -> None:
-        QTimer.singleShot(1500, (loop := QEventLoop()).quit)
-        loop.exec()
+    def shoot(milliseconds: int = 1500) -> Image.Image:
+        while True:
+            QTimer.singleShot(milliseconds, (loop := QEventLoop()).quit)
+            loop.exec()
+            if not workspace.jobs.any_running:
+                pixels = viewer.screenshot(canvas_only=False, flash=False)
+                return Image.fromarray(pixels).convert("RGB")
 
-    def shoot(panel: str, name: str) -> None:
-        docked[panel][0].raise_()
-        while any(task.is_running for task in workspace.jobs.tasks.values()):
-            idle()
-        viewer.reset_view()
-        idle()
-        viewer.screenshot(str(Path(__file__).with_name(name)), canvas_only=False, flash=False)
+    def film(milliseconds: int) -> None:
+        scenes.append((shoot(400).resize(ANIMATION_SIZE, Image.Resampling.LANCZOS), milliseconds))
 
-    shoot("Segment polyps", "segment.png")
-    for index in (*range(8, 20), *range(44, 52)):
-        workspace.current.go_to(index)
-        docked["Review"][1].buttons["K"].click()
-    workspace.current.go_to(26)
-    shoot("Review", "review.png")
+    shoot().save(HERE / "review.png")
+    film(1500)
+    for index in range(14, 48, 3):
+        current.go_to(index)
+        film(120)
+    for key in ("Y", "D"):
+        panel.keys.press(key)
+        film(1500)
+
+    panel.keys.press("T")
+    shoot(3000)
+    film(1000)
+    marked = current.canvas.shown(panel.review.grid.page.frames[2]).record
+    workspace.editor.mark_frame(Mark.TO_CORRECT, marked)
+    shoot().save(HERE / "grid.png")
+    film(1500)
+    panel.review.grid.accept_page()
+    panel.keys.press("T")
+    pictures, durations = zip(*scenes, strict=True)
+    pictures[0].save(HERE / "review.webp", append_images=pictures[1:], duration=list(durations))
+
+    current.go_to(26)
+    docked["Segment polyps"][0].raise_()
+    shoot().save(HERE / "segment.png")
+    docked["Fine-tune"][0].raise_()
     docked["Fine-tune"][1].minutes.value = 0.5
     docked["Fine-tune"][1].start_button.click()
-    shoot("Fine-tune", "fine-tune.png")
+    shoot().save(HERE / "fine-tune.png")
     workspace.close()
     viewer.close()
 
