@@ -165,17 +165,16 @@ def main(folder: Path) -> None:
     project = shutil.copytree(folder / "hospital", folder / "reviewed")
     viewer = window(None, folder / "empty")
     idle(1)
-    start = time.perf_counter()
-    Workspace.of(viewer).open(project)
-    shown = time.perf_counter() - start
-    Workspace.of(viewer).review_wanted.emit()
-    ready = time.perf_counter() - start
+    user, start = Reviewer(viewer), time.perf_counter()
+    user.workspace.open(project)
+    user.workspace.review_wanted.emit()
+    spent, _ = time.perf_counter() - start, user.stalls.longest()
+    print(hardware())
     print(
-        f"{hardware()}. It shows a frame in {shown:.1f} s, and its first lesion in {ready:.1f} s."
+        f"Its first lesion shows in {spent:.1f} s; {user.stalls.napari_seconds:.1f} s are napari's."
     )
     spare_the_collector()
     idle(2)
-    user = Reviewer(viewer)
     print(f"{'':<28}{'actions':>8}{'stall, ms':>10}{'with napari':>14}")
     user.task("A procedure, to finished", user.finish_procedure)
     for is_busy in (False, True):

@@ -22,9 +22,14 @@ from napari_bptrans.sources.files import Input
 _POSITION_SECONDS = 1  # Stepping through frames should not write to the disk at each one.
 
 
-def _prepared(data: FrameStack, index: int) -> Job[None]:
+def _frames_of(stack: SourceStack, index: int) -> Job[FrameStack]:
+    """With one frame decoded."""
     yield Progress("Reading a frame")
+    inputs = [Input(s.path, s.name, s.collection) for s in stack.sources if s.path]
+    frames = stack.frames if inputs else stack.project.sources.open(stack.sources[0])
+    data = FrameStack(frames, stack.shape, has_time=len(stack) > 1, inputs=inputs)
     data.prepare(index)
+    return data
 
 
 class OpenLayers(QObject):
@@ -69,14 +74,10 @@ class OpenLayers(QObject):
 
     def browse(self, stack: SourceStack, editor: Editor, index: int) -> LayerSession:
         """Show a stack at a frame, in place of the last that was shown so."""
-        first = stack.sources[0]
-        inputs = [Input(s.path, s.name, s.collection) for s in stack.sources if s.path]
-        frames = stack.frames if inputs else editor.project.sources.open(first)
-        data = FrameStack(frames, stack.shape, has_time=len(stack) > 1, inputs=inputs)
         spare = self.of_image(self._browsed)
-        if spare and not (data.has_time and spare.masks.has_time):
+        if spare and 1 in (len(stack), len(spare.stack)):  # One still has no axis for time.
             spare = None
-        wait_for(_prepared(data, index if spare else 0))
+        data = wait_for(_frames_of(stack, index if spare else 0))
         if spare:
             self._end(spare)
             image = spare.image
