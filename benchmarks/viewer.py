@@ -168,11 +168,10 @@ def main(folder: Path) -> None:
     user, start = Reviewer(viewer), time.perf_counter()
     user.workspace.open(project)
     user.workspace.review_wanted.emit()
-    spent, _ = time.perf_counter() - start, user.stalls.longest()
-    print(hardware())
-    print(
-        f"Its first lesion shows in {spent:.1f} s; {user.stalls.napari_seconds:.1f} s are napari's."
-    )
+    spent = time.perf_counter() - start
+    user.stalls.longest()
+    napari_s = user.stalls.napari_seconds
+    print(f"{hardware()}. A lesion shows after {spent:.1f} s, with {napari_s:.1f} s of napari's.")
     spare_the_collector()
     idle(2)
     print(f"{'':<28}{'actions':>8}{'stall, ms':>10}{'with napari':>14}")

@@ -39,7 +39,7 @@ def grid(workspace, panel, qtbot, tmp_path):
     sources = segmented_stills(workspace.project, tmp_path / "stills", 14)
     workspace.show(FrameId(sources[0].id, 0))
     line = panel.fontMetrics().height()
-    panel.review.grid.resize(29 * line, 19 * line)  # Three by two.
+    panel.review.grid.resize(32 * line, 21 * line)  # Three by two.
     panel.buttons["T"].click()
     look(qtbot, panel.review.grid)
     yield panel.review.grid

@@ -21,7 +21,7 @@ LESION_LOOKS = {
     REJECTED: Look("#a0a0a0", "✕", "rejected"),
 }
 NEAR_MISS = "#cc79a7"
-WRONG = "#d55e00"
+WRONG = "#f0e442"
 CHOSEN = "#56b4e9"
 
 

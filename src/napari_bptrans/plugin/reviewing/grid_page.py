@@ -12,7 +12,7 @@ from napari_bptrans.plugin.reviewing.thumbnails import Thumbnail, Thumbnails
 from napari_bptrans.project.records import State
 from napari_bptrans.review.source_stack import SourceStack
 
-_CELL_IN_LINES = 9  # A cell's least width, in lines of text.
+_CELL_IN_LINES = 10  # A cell's least width, in lines of text.
 _CELL_SHAPE = 0.92  # Its least height, as a share of that.
 _MOST_COLUMNS = 8  # On a large screen, the pictures grow and not their number.
 _TAGS = {State.ACCEPTED: "✓ accepted", State.CORRECTED: "✓ corrected", State.UNUSABLE: "unusable"}
@@ -92,12 +92,13 @@ class GridPage(QWidget):
         self, painter: QPainter, cell: QRect, stack: SourceStack, frame: int, drawn: Thumbnail
     ) -> None:
         row = stack.frame_status[frame]
-        tag, colour = _TAGS.get(State(row["state"]), ""), QColor(0, 0, 0, 170)
+        tag = _TAGS.get(State(row["state"]), "")
+        ground, letters = QColor(0, 0, 0, 170), QColor("white")
         if drawn.problem:
             tag = "cannot be read"
         elif row["to_correct"]:
-            tag, colour = "✕ to correct", QColor(WRONG)
-            painter.setPen(QPen(colour, 5))
+            tag, ground, letters = "✕ to correct", QColor(WRONG), QColor("black")
+            painter.setPen(QPen(ground, 5))
             painter.drawRect(cell.adjusted(2, 2, -2, -2))
         elif row["state"] == State.UNSEEN:
             tag = "not segmented"
@@ -107,8 +108,8 @@ class GridPage(QWidget):
             metrics = self.fontMetrics()
             place = QRect(0, 0, metrics.horizontalAdvance(tag) + 10, metrics.height() + 2)
             place.moveBottomLeft(cell.bottomLeft())
-            painter.fillRect(place, colour)
-            painter.setPen(QColor("white"))
+            painter.fillRect(place, ground)
+            painter.setPen(letters)
             painter.drawText(place, Qt.AlignmentFlag.AlignCenter, tag)
 
     def _frame_at(self, event: Any) -> int | None:
