@@ -65,11 +65,15 @@ class LayerSession(QObject):
         self._settled.setInterval(_SETTLE_MS)
         self._settled.timeout.connect(self._draw_handles)
         self.masks = MaskStack(self.canvas, has_time=image.ndim == 3, on_write=self._settle_soon)
-        self.labels = spare.labels if spare else self._make_labels()
+        self.labels: Labels = spare.labels if spare else self._make_labels()
         self._take_labels()
         self.brush = BrushLabels(self.labels, self.canvas, lambda: self.index)
-        self.handles = Handles(
-            self.canvas, placement(image), image.ndim, self.show_edit, spare and spare.handles
+        self.handles: Handles = Handles(
+            self.canvas,
+            placement(image),
+            image.ndim,
+            self.show_edit,
+            spare.handles if spare else None,
         )
         self._last_index = self.index
         self._keyed = [self.labels, *self.handles.layers, image]
