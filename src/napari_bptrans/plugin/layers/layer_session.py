@@ -105,6 +105,7 @@ class LayerSession(QObject):
         # napari's history knows pixels, but not states, marks or replaced predictions.
         labels.undo, labels.redo = self.undo_pressed.emit, self.redo_pressed.emit
         labels.events.paint.connect(self._end_stroke)
+        labels.events.visible.connect(self._settle_soon)
         labels.events.n_edit_dimensions.connect(self._keep_to_one_frame)
 
     @property
@@ -189,6 +190,8 @@ class LayerSession(QObject):
             parts.append("no polyp")
         if record.prediction and record.state == State.PREDICTED:
             parts.append(f"confidence {record.prediction.confidence:.2f}")
+        if not self.labels.visible:
+            parts.append("MASKS HIDDEN: press V")
         return ", ".join(parts)
 
     def go_to(self, index: int) -> None:
@@ -312,6 +315,7 @@ class LayerSession(QObject):
         self.framing.close()
         self.handles.close()
         self.labels.events.paint.disconnect(self._end_stroke)
+        self.labels.events.visible.disconnect(self._settle_soon)
         for layer in (self.labels, self.handles.points):
             layer.mouse_drag_callbacks.remove(self._pressed)
         self.canvas.end_stroke()
