@@ -149,6 +149,6 @@ def _card(stack: SourceStack, lesion: LesionRecord, start: int) -> Card:
         best=best,
         doubtful=None if is_reviewed.all() or not present else int(indices[doubts.argmax()]),
         strip=[int(part[len(part) // 2]) for part in parts if len(part)],
-        confirmed=int(is_reviewed.sum()),
-        propagated=int((states == State.PROPAGATED).sum()),
+        confirmed=int(is_reviewed.sum()) if present else 0,
+        propagated=int((states == State.PROPAGATED).sum()) if present else 0,
     )

@@ -1,5 +1,7 @@
 """The cards, the timeline and the grid, without a window."""
 
+import time
+
 import numpy as np
 import pytest
 from making import segmented_stills, segmented_video, stored
@@ -7,9 +9,10 @@ from qtpy.QtCore import QPoint, Qt
 from qtpy.QtWidgets import QDialog, QMenu, QMessageBox
 
 from napari_bptrans.plugin.panels.review_panel import ReviewPanel
-from napari_bptrans.plugin.reviewing import thumbnails
+from napari_bptrans.plugin.reviewing import keys, thumbnails
 from napari_bptrans.plugin.reviewing.facts_dialog import FactsDialog
 from napari_bptrans.plugin.reviewing.tools import Tool
+from napari_bptrans.progress import Progress
 from napari_bptrans.project.records import FrameId, State
 
 LEFT = Qt.MouseButton.LeftButton
@@ -17,7 +20,8 @@ STRETCHES = range(20, 40), range(100, 104), range(200, 230)
 
 
 @pytest.fixture
-def panel(workspace, qtbot, tmp_path):
+def panel(workspace, qtbot, tmp_path, monkeypatch):
+    monkeypatch.setattr(keys, "LEAST_LOOK_SECONDS", -1)
     workspace.open_project(tmp_path / "work")
     qtbot.addWidget(made := ReviewPanel(workspace.viewer))
     made.resize(365, 660)
@@ -73,6 +77,34 @@ def test_each_verdict_leads_on_through_lesions_and_misses_to_the_next_video(
     assert workspace.current.index in range(50, 60)
     workspace.current.labels.undo()
     assert (workspace.current.key.source, workspace.project.finishes.stacks()) == (1, {})
+
+
+def test_a_double_press_judges_one_lesion(panel, video, monkeypatch):
+    monkeypatch.setattr(keys, "LEAST_LOOK_SECONDS", 60)
+    for key in "YYR":
+        panel.buttons[key].click()
+    assert states(panel) == ["accepted", "predicted", "predicted"]
+
+
+def test_a_lesion_is_not_rejected_while_masks_are_being_propagated(workspace, panel, video):
+    def endless():
+        while True:
+            time.sleep(0.01)
+            yield Progress("Propagating")
+
+    panel.job.start(endless())
+    for key in ("R", "Shift-S", "Shift-M"):
+        panel.buttons[key].click()
+        assert "Wait for Propagate" in panel.note.text()
+    assert states(panel) == ["predicted"] * 3
+    workspace.jobs.cancel_all()
+
+
+def test_the_queue_s_key_leaves_the_grid_for_a_marked_still(workspace, panel, grid, qtbot):
+    grid.page.move_cursor(4)
+    qtbot.keyClick(grid, "X")
+    panel.keys.press("Q")
+    assert (grid.is_open, workspace.current.index) == (False, 9)
 
 
 def test_undoing_a_verdict_shows_its_lesion(panel, video):

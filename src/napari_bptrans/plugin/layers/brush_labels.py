@@ -8,6 +8,7 @@ from napari.layers import Labels
 
 from napari_bptrans.errors import ProjectError
 from napari_bptrans.masks.painting import label_for
+from napari_bptrans.masks.polyps import free_label
 from napari_bptrans.review.canvas import Canvas
 
 _DRAWING_MODES = ("paint", "polygon", "fill")
@@ -21,8 +22,15 @@ class BrushLabels:
         self.is_automatic = True
         self._before: tuple[int, np.ndarray] | None = None  # The frame that was pressed on.
         layer.events.selected_label.connect(self._chosen_by_user)
+        layer.bind_key(
+            "M", lambda _: self._choose_new(), overwrite=True
+        )  # napari's needs an array.
 
     def _chosen_by_user(self) -> None:
+        self.is_automatic = False
+
+    def _choose_new(self) -> None:
+        self._layer.selected_label = free_label(self._canvas.labels(self._index()))
         self.is_automatic = False
 
     def _select(self, label: int) -> None:

@@ -117,7 +117,9 @@ class LayerSession(QObject):
         for layer in self.layers:
             if layer not in self._layer_list:
                 self._layer_list.append(layer)
-        self.image.visible = self.labels.visible = True
+        for layer in (self.image, self.labels):
+            if not layer.visible:  # Setting it also changes the layer's tool.
+                layer.visible = True
         if covering_image(self._layer_list, self.image):
             for layer in (self.image, *self.layers):
                 self._layer_list.move(self._layer_list.index(layer), len(self._layer_list))

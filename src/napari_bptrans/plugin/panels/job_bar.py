@@ -14,23 +14,30 @@ _FAILURES_SHOWN = 3
 
 
 class JobBar(QWidget):
-    """Runs one job at a time under ``name``, and picks it up again if its panel is reopened."""
+    """Runs one job at a time under ``name``, and picks it up again if its panel is reopened.
+
+    It speaks through a ``note`` of its own, unless it is given one.
+    """
 
     progressed = Signal(list)
     succeeded = Signal(object)
+    running_changed = Signal(bool)
 
-    def __init__(self, workspace: Workspace, name: str, *starters: QWidget) -> None:
+    def __init__(
+        self, workspace: Workspace, name: str, *starters: QWidget, note: Note | None = None
+    ) -> None:
         super().__init__()
         self._workspace, self._name, self._starters = workspace, name, starters
         self._formatter = ProgressFormatter()
         self._bar = QProgressBar()
         self.cancel_button = button("Cancel", "Stop after the current step.", self._cancel)
         self._running = row(self._bar, self.cancel_button)
-        self.note = Note()
+        self.note = note or Note()
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.addWidget(self._running)
-        layout.addWidget(self.note)
+        if note is None:
+            layout.addWidget(self.note)
         self._running.hide()
         if self.is_running:
             self._follow(workspace.jobs.tasks[name])
@@ -53,6 +60,7 @@ class JobBar(QWidget):
 
     def _set_running(self, is_running: bool) -> None:
         self._running.setVisible(is_running)
+        self.running_changed.emit(is_running)
         for starter in self._starters:
             starter.setDisabled(is_running)
 
@@ -62,7 +70,8 @@ class JobBar(QWidget):
     def _show(self, records: list[Progress]) -> None:
         self._bar.setMaximum(records[-1].total)
         self._bar.setValue(records[-1].done)
-        self.note.say(self._formatter.describe(records[-1]))
+        if not self.note.is_error:
+            self.note.say(self._formatter.describe(records[-1]))
         self.progressed.emit(records)
 
     def _end(self) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 from napari.components import ViewerModel
 from napari.layers import Image
 from napari.qt import QtViewer
+from napari.utils.notifications import show_info
 from qtpy.QtCore import QEvent, Qt, QTimer
 from qtpy.QtWidgets import QMenu, QTabWidget, QWidget
 
@@ -22,7 +23,16 @@ from napari_bptrans.plugin.reviewing.source_list import SourceList
 from napari_bptrans.plugin.reviewing.timeline import Timeline
 from napari_bptrans.plugin.reviewing.timeline_dock import TimelineDock
 from napari_bptrans.plugin.reviewing.tools import Tool
-from napari_bptrans.plugin.widgets.controls import Listing, Note, button, column, heading, row
+from napari_bptrans.plugin.widgets.controls import (
+    Listing,
+    Note,
+    button,
+    column,
+    heading,
+    is_seen,
+    row,
+)
+from napari_bptrans.progress import Job
 from napari_bptrans.project.records import FrameId
 
 _TOOLS = {
@@ -54,13 +64,21 @@ class ReviewPanel(Panel):
         self.tabs = self._make_tabs()
         self._by_picture = column(self.tabs, self._make_frame_buttons())
         self._by_picture.layout().setStretch(0, 1)  # type: ignore[union-attr]
-        self.job = JobBar(self.workspace, PROPAGATING, self.buttons["Shift-G"])
+        self.job = JobBar(self.workspace, PROPAGATING, self.buttons["Shift-G"], note=self.note)
         self._spare = QWidget()
+        self._propagating_in = ""
+        self._shown_key: FrameId | None = None
         self.add(self._empty, self.left, review.grid.controls)
         self.add(self._by_picture, self._spare, stretch=1)
-        self.add(self.job, self.keys.button("Shift-F", is_main=True))
-        # Under the buttons, so that a message never moves one from under the mouse.
-        self.note.keep_room(lines=2)
+        # The progress takes Finish's place, and the note has its room, so that no button moves.
+        finish = self.keys.button("Shift-F", is_main=True)
+        self.job.running_changed.connect(finish.setHidden)
+        finish.setHidden(self.job.is_running)
+        self.job.setHidden(not self.job.is_running)
+        self.job.running_changed.connect(self.job.setVisible)
+        self.add(last_row := row(self.job, finish))
+        last_row.setFixedHeight(2 * self.fontMetrics().height())
+        self.note.keep_room(lines=3)
         self.add(self.note)
         self.note.say("↑ ↓ go from card to card, and ← → from frame to frame. Ctrl+Z undoes.")
         self._connect()
@@ -123,7 +141,7 @@ class ReviewPanel(Panel):
         review.grid.toggled.connect(self._show_grid)
         review.lesions.reached_lesion.connect(lambda: tabs.setCurrentWidget(self.cards.lesions_tab))
         review.lesions.reached_miss.connect(lambda: tabs.setCurrentWidget(self.cards.misses_tab))
-        frames.started.connect(self.job.start)
+        frames.started.connect(self._start_propagating)
         frames.queue_changed.connect(lambda: self.queue.fill([x for _, x in frames.queue]))
         self.job.succeeded.connect(self._say_propagated)
         self.workspace.layers.view_changed.connect(self._show_frame)
@@ -138,10 +156,10 @@ class ReviewPanel(Panel):
 
     def _do(self, action: Callable[..., object], *arguments: object) -> None:
         self.note.say("")
-        if not self.job.is_running:
-            self.job.note.say("")
         with self.note.reporting():
             action(*arguments)
+        if self.note.text() and self.parent() and not is_seen(self):  # The keys work on any tab.
+            show_info(self.note.text())
         self._show_tool()
 
     def begin(self) -> None:
@@ -155,9 +173,14 @@ class ReviewPanel(Panel):
         self.workspace.show(FrameId(first, 0))
         self.note.say(self.review.lesions.show_next_question())
 
+    def _start_propagating(self, job: Job[Any]) -> None:
+        self._propagating_in = self.review.watch.session.stack.name
+        self.job.start(job)
+
     def _say_propagated(self, result: object) -> None:
-        self.job.note.say("")
-        self.note.say(str(result))
+        current = self.workspace.current
+        if not current or current.stack.name != self._propagating_in:
+            self.note.say(f"In {self._propagating_in}: {result}")
 
     def _fit_picture(self) -> None:
         self.review.watch.session.fit_picture()
@@ -200,6 +223,10 @@ class ReviewPanel(Panel):
         self.keys.retitle("G", "Cancel" if frames.has_range else "Range")
         self.timeline.marked = frames.chosen() if frames.has_range else range(0)
         self.cards.show()
+        if current and current.key != self._shown_key:
+            self._shown_key = current.key
+            if self.note.is_error:  # It was about another frame.
+                self.note.say("")
         if current is None:
             self.left.say("" if has_images else _NOTHING_OPEN)
         elif procedure := watch.procedure:

@@ -1,13 +1,14 @@
 """The grid, which lies over the canvas: mark the wrong frames of a page, and accept the rest."""
 
 import math
+import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 from qtpy.QtCore import QEvent, QObject, Qt, Signal
-from qtpy.QtWidgets import QComboBox, QFrame, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QApplication, QComboBox, QFrame, QVBoxLayout, QWidget
 
 from napari_bptrans.errors import BPTransError
 from napari_bptrans.plugin.layers.layer_session import LayerSession
@@ -20,7 +21,8 @@ from napari_bptrans.project.records import FrameRecord
 from napari_bptrans.review.marks import Mark, is_drawn
 from napari_bptrans.review.pages import Listing, listed
 
-_LEAST_LOOK_SECONDS = 0.4  # So that a key that bounces cannot accept a second page.
+_LEAST_LOOK_SECONDS = 0.4  # So that a double press cannot accept a second page.
+_BOUNCE_SECONDS = 0.1
 _HELP = """Click each frame that is wrong, then press K to accept the rest of the page.
 
 The frame under the mouse, or the arrow keys' one:
@@ -46,6 +48,7 @@ class Grid(QFrame):
         self._order = np.empty(0, int)  # Fixed while a page is up, so that no cell moves.
         self._start = 0
         self._did_click_mark = False
+        self._released = 0, 0.0
         self.page = GridPage(thumbnails)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(2, 2, 2, 2)
@@ -57,6 +60,8 @@ class Grid(QFrame):
         self.page.resized.connect(self._show_page)
         self.controls = self._make_controls()
         workspace.layers.view_changed.connect(self._follow)
+        if isinstance(application := QApplication.instance(), QApplication):
+            application.focusChanged.connect(self._keep_focus)
         self.hide()
 
     def _make_controls(self) -> QWidget:
@@ -94,9 +99,17 @@ class Grid(QFrame):
             self.resize(event.size())
         return False
 
+    def _keep_focus(self, _: QWidget | None, new: QWidget | None) -> None:
+        """A click in the panel must not take the keys away, unless it is to type there."""
+        if not self.is_open or new is None or new is self or new.window() is not self.window():
+            return
+        if not new.testAttribute(Qt.WidgetAttribute.WA_InputMethodEnabled):
+            self.setFocus()
+
     def bring_up(self, session: LayerSession) -> None:
         is_same = session.stack is self.page.stack
         self._session, session.is_covered = session, True
+        session.interrupted.connect(self.put_away)
         self.show()
         self.raise_()
         self.setFocus()
@@ -107,6 +120,7 @@ class Grid(QFrame):
         if self._session is not None:
             session, self._session = self._session, None
             session.is_covered = False
+            session.interrupted.disconnect(self.put_away)
             self.hide()
             self.toggled.emit(False)
             session.changed.emit()
@@ -206,6 +220,15 @@ class Grid(QFrame):
             session.go_to(frame)
             self.said.emit("Correct it, and press T to go back to the grid.")
 
+    def keyReleaseEvent(self, event: Any) -> None:
+        self._released = event.key(), time.monotonic()
+        event.ignore()
+
+    def _is_bouncing(self, event: Any) -> bool:
+        """X11 does not mark every repeat of a held key, but a release comes just before."""
+        key, moment = self._released
+        return event.key() == key and time.monotonic() - moment < _BOUNCE_SECONDS
+
     def keyPressEvent(self, event: Any) -> None:
         """The keys that it leaves go on to napari."""
         keys, page = Qt.Key, self.page
@@ -230,7 +253,7 @@ class Grid(QFrame):
         if is_plain and event.key() in moves:
             page.move_cursor(page.place + moves[event.key()])
         elif is_plain and event.key() in actions:
-            if not event.isAutoRepeat():
+            if not event.isAutoRepeat() and not self._is_bouncing(event):
                 self._do(actions[event.key()])
         else:
             event.ignore()

@@ -1,5 +1,7 @@
 """Binds the review's keys in a viewer, and makes buttons and menu entries that show them."""
 
+import math
+import time
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import NamedTuple
@@ -9,6 +11,8 @@ from qtpy.QtWidgets import QMenu, QPushButton
 
 from napari_bptrans.plugin.widgets.controls import button
 
+LEAST_LOOK_SECONDS = 0.3
+_VERDICTS = "Y", "R", "Shift-F"
 _SIGNS = {"Shift-": "⇧", "Control-": "Ctrl+", "Up": "↑", "Down": "↓", "Left": "←", "Right": "→"}
 
 
@@ -32,10 +36,17 @@ class Keys:
 
     def __init__(self, actions: Mapping[str, KeyAction], do: Callable[..., None]) -> None:
         self.actions, self._do = actions, do
+        self._last_verdict = -math.inf
         self.buttons: dict[str, QPushButton] = {}
 
     def press(self, key: str) -> None:
-        self._do(self.actions[key].run)
+        """A verdict leads on to another lesion, which must be in sight before the next counts."""
+        if key not in _VERDICTS:
+            self._do(self.actions[key].run)
+            return
+        if time.monotonic() - self._last_verdict > LEAST_LOOK_SECONDS:
+            self._do(self.actions[key].run)
+        self._last_verdict = time.monotonic()
 
     def button(self, key: str, *, is_main: bool = False) -> QPushButton:
         action = self.actions[key]
@@ -53,14 +64,16 @@ class Keys:
             menu.addAction(f"{action.title}\t{short(key)}", partial(self.press, key))
 
     def bind(self, viewer: ViewerModel, *, are_bound: bool) -> None:
-        for key, action in self.actions.items():
-            viewer.bind_key(key, self._handler(action) if are_bound else None, overwrite=True)
+        for key in self.actions:
+            viewer.bind_key(key, self._handler(key) if are_bound else None, overwrite=True)
 
-    def _handler(self, action: KeyAction) -> Callable[[object], object]:
+    def _handler(self, key: str) -> Callable[[object], object]:
         def until_released(_: object) -> Iterator[None]:
-            self._do(action.run)
+            self.press(key)
             yield  # napari drops a key's repeats while its generator waits here.
+            if key in _VERDICTS:  # X11 does not mark every repeat, but a release comes just before.
+                self._last_verdict = time.monotonic()
 
-        if action.repeats:
-            return lambda _: self._do(action.run)
+        if self.actions[key].repeats:
+            return lambda _: self.press(key)
         return until_released

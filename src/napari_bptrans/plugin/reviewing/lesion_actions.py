@@ -8,10 +8,13 @@ from qtpy.QtGui import QCursor
 from qtpy.QtWidgets import QMenu, QMessageBox, QWidget
 
 from napari_bptrans.errors import BPTransError
+from napari_bptrans.plugin.reviewing.cards import lesion_face
 from napari_bptrans.plugin.reviewing.facts_dialog import FactsDialog
+from napari_bptrans.plugin.reviewing.frame_actions import PROPAGATING
 from napari_bptrans.plugin.reviewing.procedure_watch import ProcedureWatch
 from napari_bptrans.plugin.session.workspace import Workspace
 from napari_bptrans.progress import count
+from napari_bptrans.project.lesion_table import REJECTED
 from napari_bptrans.project.records import FrameId
 from napari_bptrans.review.finishing import set_finished, unfinished_after
 from napari_bptrans.review.lesion_editor import LesionEditor
@@ -69,6 +72,11 @@ class LesionActions(QObject):
             raise BPTransError("This frame is in no lesion. Click a card, or press ↓.")
         return card
 
+    def _refuse_while_propagating(self) -> None:
+        """It would go on to write over the frames that the edit changes."""
+        if self._workspace.jobs.is_running(PROPAGATING):
+            raise BPTransError("Nothing was changed. Wait for Propagate, or cancel it.")
+
     def _edit(self, change: Callable[[LesionEditor], str]) -> str:
         editor = LesionEditor(self._workspace.editor)
         return self._workspace.autosave.call(lambda: change(editor))
@@ -78,7 +86,10 @@ class LesionActions(QObject):
         self._watch.fresh()
         if self._watch.chosen or not self._watch.chosen_miss:
             verdict = LesionEditor.accept if is_polyp else LesionEditor.reject
-            said = self._edit(partial(verdict, number=self._seen_card().lesion.id))
+            lesion = self._seen_card().lesion
+            if not is_polyp or lesion.state == REJECTED:
+                self._refuse_while_propagating()
+            said = self._edit(partial(verdict, number=lesion.id))
         elif is_polyp:
             self.outline_wanted.emit()
             self.said.emit("Click the polyp or drag a box around it, then press Shift+G.")
@@ -115,11 +126,13 @@ class LesionActions(QObject):
             self.said.emit("Its most doubtful frame. Correct it and press Shift+G, or press K.")
 
     def describe(self) -> None:
-        lesion = self._seen_card().lesion
-        if changed := FactsDialog(f"Lesion {lesion.id}", lesion.facts, self._parent).ask():
+        card = self._seen_card()
+        lesion, (title, where, _) = card.lesion, lesion_face(self._watch.session.stack, card).lines
+        if changed := FactsDialog(f"{title}\n{where}", lesion.facts, self._parent).ask():
             self.said.emit(self._edit(lambda editor: editor.describe(lesion.id, changed)))
 
     def merge(self) -> None:
+        self._refuse_while_propagating()
         card, stack = self._seen_card(), self._watch.session.stack
         others = [other for other in self._watch.fresh().cards if other is not card]
         if not others:
@@ -143,6 +156,7 @@ class LesionActions(QObject):
         menu.deleteLater()
 
     def split(self) -> None:
+        self._refuse_while_propagating()
         number, frame = self._seen_card().lesion.id, self._watch.session.key.frame
         self.said.emit(
             self._edit(lambda e: f"From frame {frame:,} on, it is lesion {e.split(number, frame)}.")

@@ -138,6 +138,7 @@ class Review(QObject):
             self.grid.bring_up(self.watch.session)
 
     def _show_undone(self, undone: Undone) -> None:
+        self.player.stop()
         session = self._workspace.current
         if session is None:
             return

@@ -122,7 +122,7 @@ def _draw(wish: Wish, frames: Frames, old: Thumbnail | None) -> Thumbnail:
         if old and old.record and mask_of(old.record) == mask_of(record):
             return Thumbnail(old.image, record, revision)
         labels = decode_mask(mask_of(record))
-        if wish.labels and any(wish.labels):
+        if wish.labels is not None:
             labels[~np.isin(labels, wish.labels)] = 0
         return Thumbnail(
             picture(thumbnail(frames[wish.frame], labels, wish.side)), record, revision

@@ -138,16 +138,21 @@ class Timeline(QWidget):
     def _paint_lesions(self, painter: QPainter, line: int) -> None:
         procedure, chosen = self._watch.procedure, self._watch.chosen
         cards = procedure.cards if procedure else []
-        # Short lesions lie on top of long ones, and the chosen one on top of all.
+        tops, taken_until = {}, -1
+        for card in cards:  # One that overlaps an earlier one lies beneath it.
+            tops[card.lesion.id] = line + 1 if card.first > taken_until else 2 * line + 2
+            if card.first > taken_until:
+                taken_until = card.last
+        # Short lesions are drawn over long ones, and the chosen one over all.
         for card in sorted(cards, key=lambda card: (card is chosen, -len(card.labels))):
             if card.last < self.shown.start or card.first >= self.shown.stop:
                 continue
-            look = LESION_LOOKS[card.lesion.state]
+            look, top = LESION_LOOKS[card.lesion.state], tops[card.lesion.id]
             if len(card.visits) > 1:
-                link = self._span(card.first, card.last, 1.5 * line, 2, 0)
+                link = self._span(card.first, card.last, top + line / 2, 2, 0)
                 painter.fillRect(link, QColor(look.colour))
             for first, last in card.visits:
-                bar = self._span(first, last, line + 1, line + 1, _LEAST_BAR)
+                bar = self._span(first, last, top, line + 1, _LEAST_BAR)
                 painter.setPen(QPen(QColor(CHOSEN), 2) if card is chosen else QColor("black"))
                 painter.setBrush(QColor(look.colour))
                 painter.drawRoundedRect(bar, 2, 2)

@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from napari.components import ViewerModel
+from napari.components.overlays import BrushCircleOverlay
 from napari.layers import Image
 from qtpy.QtCore import QObject, Signal
 
@@ -52,6 +53,9 @@ class OpenLayers(QObject):
         self._position_due = 0.0
         self._has_caption = False
         self.view_changed.connect(self._show_caption)
+        for overlay in viewer.canvas.overlays.values():
+            if isinstance(overlay, BrushCircleOverlay):  # It would leave a black square behind.
+                overlay.box = False
         viewer.layers.events.removed.connect(self._layer_removed)
         viewer.layers.events.reordered.connect(self._layers_changed)
         viewer.layers.selection.events.active.connect(self._layer_selected)

@@ -188,7 +188,6 @@ class Workspace(QObject):
     def _replay(self, step: Callable[[Editor], Undone], verb: str, done: str) -> None:
         """Undo or redo. A change that is not on screen would go unnoticed, so show its frame."""
         for session in self.layers.sessions:
-            session.interrupted.emit()
             session.canvas.end_stroke()
         try:
             undone = self.autosave.call(lambda: step(self.editor))

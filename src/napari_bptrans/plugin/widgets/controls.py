@@ -48,11 +48,16 @@ class Note(QLabel):
         policy = QSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Minimum)
         policy.setHeightForWidth(True)
         self.setSizePolicy(policy)
+        self.is_error = False
         self.say(text)
 
     def say(self, text: str, *, is_error: bool = False) -> None:
         self.setText(text)
-        self.setStyleSheet("color: white; background: #b3261e; padding: 4px;" if is_error else "")
+        if (is_error := is_error and bool(text)) != self.is_error:
+            self.is_error = is_error
+            self.setStyleSheet(
+                "color: white; background: #b3261e; padding: 4px;" if is_error else ""
+            )
         self.setHidden(not text and not self.minimumHeight())
 
     def keep_room(self, *, lines: int) -> None:
