@@ -50,11 +50,13 @@ def pytest_ignore_collect(collection_path, config):
     return None
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
-    """Tests that are named on the command line are collected even so."""
     for item in items:
-        if NO_WINDOW in config.stash and WINDOW_TESTS in item.path.parents:
-            item.add_marker(pytest.mark.skip(reason="no window can open"))
+        if WINDOW_TESTS in item.path.parents:
+            item.add_marker(pytest.mark.xdist_group("window"))  # They share a display.
+            if NO_WINDOW in config.stash:  # Those named on the command line are collected even so.
+                item.add_marker(pytest.mark.skip(reason="no window can open"))
 
 
 def pytest_terminal_summary(terminalreporter, config):
