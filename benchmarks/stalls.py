@@ -25,7 +25,6 @@ class Stalls(QObject):
         super().__init__()
         self._window = window
         self._beat = time.perf_counter()
-        self.napari_seconds = 0.0  # In all.
         self._napari_s = self._longest = self._longest_whole = 0.0
         self._timer = QTimer(self)
         self._timer.setTimerType(Qt.TimerType.PreciseTimer)
@@ -63,7 +62,6 @@ class Stalls(QObject):
         now = time.perf_counter()
         self._longest_whole = max(self._longest_whole, now - self._beat)
         self._longest = max(self._longest, now - self._beat - max(self._napari_s, 0))
-        self.napari_seconds += max(self._napari_s, 0)
         self._beat, self._napari_s = now, 0.0
 
     def longest(self) -> tuple[float, float]:

@@ -168,10 +168,7 @@ def main(folder: Path) -> None:
     user, start = Reviewer(viewer), time.perf_counter()
     user.workspace.open(project)
     user.workspace.review_wanted.emit()
-    spent = time.perf_counter() - start
-    user.stalls.longest()
-    napari_s = user.stalls.napari_seconds
-    print(f"{hardware()}. A lesion shows after {spent:.1f} s, with {napari_s:.1f} s of napari's.")
+    print(f"{hardware()}. The first lesion shows after {time.perf_counter() - start:.1f} s.")
     spare_the_collector()
     idle(2)
     print(f"{'':<28}{'actions':>8}{'stall, ms':>10}{'with napari':>14}")

@@ -18,7 +18,7 @@ from napari_bptrans.inference.settings import SegmenterSettings
 from napari_bptrans.model.catalogue import find_model
 from napari_bptrans.progress import count
 from napari_bptrans.project.model_table import Version
-from napari_bptrans.project.relinking import relink, remove_sources
+from napari_bptrans.project.relinking import find_sources, relink, remove_sources
 from napari_bptrans.project.store import ProjectStore
 from napari_bptrans.review.editor import Undone
 from napari_bptrans.review.queue import review_queue
@@ -188,6 +188,9 @@ class Project:
         format: str | None = None,
         reviewed_only: bool = False,
         confirmed_only: bool = False,
+        sources: str | Iterable[str] = (),
+        polyps_only: bool = False,
+        every: int = 1,
         label_values: bool = False,
         with_frames: bool = False,
         validation_share: float = 0.0,
@@ -202,12 +205,16 @@ class Project:
             format=_format(format, path),
             reviewed_only=reviewed_only,
             confirmed_only=confirmed_only,
+            polyps_only=polyps_only,
+            every=every,
             label_values=label_values,
             with_frames=with_frames,
             validation_share=validation_share,
             overwrite=overwrite,
         )
-        exported = run(export(store, path, settings), progress)
+        names = [sources] if isinstance(sources, str) else sources
+        chosen = {source.id: source for name in names for source in find_sources(store, name)}
+        exported = run(export(store, path, settings, list(chosen.values())), progress)
         report_failures(exported, exported.failures, did_some=exported.frames > 0)
         return exported
 

@@ -24,6 +24,12 @@ def export(
     confirmed_only: Annotated[
         bool, Option("--confirmed-only", help="Only reviewed frames and accepted lesions.")
     ] = False,
+    source: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="Only this video or folder of stills; repeat it for several."),
+    ] = None,
+    polyps_only: Annotated[bool, Option("--polyps-only", help="Only frames with a mask.")] = False,
+    every: Annotated[int, Option(metavar="N", help="Of a video, only every N-th frame.")] = 1,
     label_values: Annotated[
         bool, Option("--label-values", help="PNG and TIFF hold each polyp's label, not 255.")
     ] = False,
@@ -42,6 +48,9 @@ def export(
             format=kind,
             reviewed_only=reviewed_only,
             confirmed_only=confirmed_only,
+            sources=source or (),
+            polyps_only=polyps_only,
+            every=every,
             label_values=label_values,
             with_frames=with_frames,
             validation_share=validation_share,

@@ -10,7 +10,7 @@ from napari_bptrans.exchange.names import exported_stills
 from napari_bptrans.exchange.settings import ExportSettings, Format
 from napari_bptrans.masks.codec import relabel_mask
 from napari_bptrans.project.lesion_table import ACCEPTED
-from napari_bptrans.project.records import CONFIRMED, State
+from napari_bptrans.project.records import CONFIRMED, FrameRecord, State
 from napari_bptrans.project.sighting_table import GONE
 from napari_bptrans.project.source_record import SourceRecord
 from napari_bptrans.project.store import ProjectStore
@@ -39,12 +39,16 @@ class ExportSelection:
         if not settings.reviewed_only:
             self._states += [State.PREDICTED, State.PROPAGATED]
         chosen = {source.id for source in only}
-        counts = project.frames.counts(self._states).tolist()
-        self._counts = [row for row in counts if not chosen or row[0] in chosen]
+        self._counts = [row for row in self._count(self._states) if not chosen or row[0] in chosen]
         marked = project.reviewed.to_correct()
         self.to_correct = sum(n for source, n in marked.items() if not chosen or source in chosen)
         if settings.confirmed_only:
             self._counts = self._confirmed_counts()
+        if not self._counts and (chosen or settings.polyps_only or settings.every > 1):
+            raise ProjectError(
+                f"None of the frames that were asked for has a result in {project.folder}. "
+                "Segment or review them first, or ask for more."
+            )
         if not self._counts:
             kind, step = "labelled", "Segment"
             if settings.reviewed_only or settings.confirmed_only:
@@ -60,8 +64,18 @@ class ExportSelection:
         self.untimed: list[str] = []
         self.failures: list[str] = []
 
+    def _count(self, states: Sequence[State]) -> list[tuple[int, int, bytes]]:
+        polyps_only, every = self._settings.polyps_only, self._settings.every
+        return self._project.frames.counts(states, polyps_only=polyps_only, every=every).tolist()
+
+    def _is_wanted(self, record: FrameRecord) -> bool:
+        if record.state not in self._states or record.is_to_correct:
+            return False
+        is_thinned_out = record.key.frame % self._settings.every > 0
+        return not is_thinned_out and (record.has_polyp or not self._settings.polyps_only)
+
     def _confirmed_counts(self) -> list[tuple[int, int, bytes]]:
-        reviewed = {row[0]: row[1] for row in self._project.frames.counts(CONFIRMED).tolist()}
+        reviewed = {row[0]: row[1] for row in self._count(CONFIRMED)}
         counts = []
         for number, _, content in self._counts:
             unreviewed = {
@@ -70,6 +84,7 @@ class ExportSelection:
                 for sighting in lesion.sightings
                 if lesion.state == ACCEPTED and sighting.label != GONE
                 if sighting.state in self._states and sighting.state not in CONFIRMED
+                if sighting.frame % self._settings.every == 0
             }
             if frames := reviewed.get(number, 0) + len(unreviewed):
                 counts.append((number, frames, content))
@@ -127,7 +142,7 @@ class ExportSelection:
                 if sighting.label != GONE:
                     by_frame[sighting.frame][sighting.label] = lesion
         for record in self._project.frames.records(source.id):
-            if record.state not in self._states or record.is_to_correct:
+            if not self._is_wanted(record):
                 continue
             lesions, unconfirmed = by_frame.get(record.key.frame, {}), []
             if self._settings.confirmed_only and record.state not in CONFIRMED:

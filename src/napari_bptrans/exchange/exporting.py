@@ -78,7 +78,7 @@ def export(
     """Write every frame that has a result, empty ones too; of ``only`` these sources, if given."""
     yield from update_lesions(project)
     if settings.format == Format.LESIONS:
-        return (yield from _export_lesions(project, out, settings))
+        return (yield from _export_lesions(project, out, settings, only))
     yield Progress("Counting frames")
     selection = ExportSelection(project, settings, only)
     single = "" if settings.with_frames else _SINGLE_FILES.get(settings.format, "")
@@ -95,6 +95,10 @@ def export(
             if selection.exported:
                 kept = yield from folder.commit(selection.is_left_out)
         out = out / single
+    if settings.polyps_only:
+        note += " Frames with no polyp are left out."
+    if settings.every > 1:
+        note += f" Of videos, it has one frame in {settings.every:,}."
     if selection.to_correct:
         note += f" It leaves out {count(selection.to_correct, 'frame')} marked to correct."
     if selection.untimed:
@@ -109,8 +113,10 @@ def export(
     )
 
 
-def _export_lesions(project: ProjectStore, out: Path, settings: ExportSettings) -> Job[Exported]:
-    found = yield from list_lesions(project)
+def _export_lesions(
+    project: ProjectStore, out: Path, settings: ExportSettings, only: Sequence[SourceRecord]
+) -> Job[Exported]:
+    found = yield from list_lesions(project, [source.id for source in only] or None)
     lesions = [lesion for lesion in found if lesion.state != REJECTED]
     note = f"{count(len(found) - len(lesions), 'rejected lesion')} left out"
     if settings.reviewed_only or settings.confirmed_only:

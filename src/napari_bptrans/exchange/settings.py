@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from numbers import Integral
 from pathlib import Path
 
 from napari_bptrans.errors import SettingsError
 from napari_bptrans.sources.frame_rate import check_frame_rate
+from napari_bptrans.sources.pixels import MAX_FRAMES
 
 
 class Format(StrEnum):
@@ -27,6 +29,10 @@ class ExportSettings:
         Only corrected and accepted frames. Unusable frames are never exported.
     confirmed_only
         Only those frames, and the accepted lesions on the others.
+    polyps_only
+        Only frames that have a mask.
+    every
+        Of a video, only the frames whose index is a multiple of this.
     label_values
         PNG and TIFF hold each polyp's label, and not 255.
     with_frames
@@ -40,6 +46,8 @@ class ExportSettings:
     format: Format = Format.PNG
     reviewed_only: bool = False
     confirmed_only: bool = False
+    polyps_only: bool = False
+    every: int = 1
     label_values: bool = False
     with_frames: bool = False
     validation_share: float = 0.0
@@ -48,6 +56,10 @@ class ExportSettings:
     def __post_init__(self) -> None:
         if not 0 <= self.validation_share < 1:
             raise SettingsError("The validation share must be from 0 to below 1, such as 0.2.")
+        if not isinstance(self.every, Integral) or not 1 <= self.every <= MAX_FRAMES:
+            raise SettingsError(f"every is {self.every!r}. Give a whole number of frames, from 1.")
+        if self.format == Format.LESIONS and self.every > 1:
+            raise SettingsError("The table of lesions has no frames to thin out. Leave out every.")
         if self.format == Format.LESIONS and (self.with_frames or self.validation_share):
             raise SettingsError("The table of lesions has no frames and no split. Ask for neither.")
 

@@ -217,7 +217,9 @@ class FrameTable:
         done = self._database.numbers(_DONE, tables, values)
         return done[np.argsort(done["frame"])]
 
-    def counts(self, states: Sequence[State]) -> np.ndarray:
+    def counts(
+        self, states: Sequence[State], *, polyps_only: bool = False, every: int = 1
+    ) -> np.ndarray:
         """For each ``source`` with ``frames`` in these states: how many, and its ``content``.
 
         Frames that are marked to correct do not count.
@@ -225,10 +227,11 @@ class FrameTable:
         tables = f"""(
             SELECT source, count(*) AS frames, substr(fingerprint, 1, 16) AS content
             FROM {ANSWERS} JOIN sources ON id = source
-            WHERE state IN ({", ".join("?" * len(states))}) AND NOT to_correct GROUP BY source
+            WHERE state IN ({", ".join("?" * len(states))}) AND NOT to_correct
+            AND polyp >= ? AND frame % ? = 0 GROUP BY source
         )"""
         fields = np.dtype([("source", "i8"), ("frames", "i8"), ("content", "S16")])
-        return self._database.array(fields, tables, states)
+        return self._database.array(fields, tables, [*states, polyps_only, int(every)])
 
     def descriptors(self, keys: Iterable[FrameId]) -> list[bytes]:
         """A frame that was propagated to and never segmented has a blank one."""

@@ -55,6 +55,9 @@ class BatchPanel(Panel):
         self.format = ComboBox(label="Format", choices=[(kind.upper(), kind) for kind in Format])
         self.reviewed_only = CheckBox(text="Reviewed frames only")
         self.confirmed_only = CheckBox(text="Reviewed frames and accepted lesions only")
+        self.polyps_only = CheckBox(text="Frames with a polyp only")
+        self.on_screen_only = CheckBox(text="The video or folder on screen only")
+        self.export_every = SpinBox(label="Every n-th frame", min=1, max=10_000, value=1)
         self.with_frames = CheckBox(text="Add the frames themselves")
         self.label_values = CheckBox(text="A value for each polyp, not 255")
         self.share = FloatSpinBox(label="Validation share", max=0.9, step=0.05, value=0)
@@ -75,8 +78,14 @@ class BatchPanel(Panel):
 
         self._forms = [
             form(self.folder),
-            form(self.format, self.reviewed_only, self.confirmed_only),
-            form(self.with_frames, self.label_values, self.share),
+            form(self.format, self.reviewed_only, self.confirmed_only, self.polyps_only),
+            form(
+                self.on_screen_only,
+                self.export_every,
+                self.with_frames,
+                self.label_values,
+                self.share,
+            ),
         ]
         where, what, more = (each.native for each in self._forms)
         self.add(where, self.models, self.start_button, self.job)
@@ -112,12 +121,18 @@ class BatchPanel(Panel):
                 format=self.format.value,
                 reviewed_only=self.reviewed_only.value,
                 confirmed_only=self.confirmed_only.value,
+                polyps_only=self.polyps_only.value,
+                every=self.export_every.value,
                 label_values=self.label_values.value,
                 with_frames=self.with_frames.value,
                 validation_share=self.share.value,
                 overwrite=is_file(out),
             )
-            return export(project, out, settings)
+            if not self.on_screen_only.value:
+                return export(project, out, settings)
+            if self.workspace.current is None:
+                raise SettingsError("Nothing is on screen. Open a source, or export all of them.")
+            return export(project, out, settings, self.workspace.current.stack.sources)
 
         suffix = "" if self.with_frames.value else _FILE_SUFFIXES.get(self.format.value, "")
         self._save_as(f"polyps-{self.format.value}{suffix}", job)
