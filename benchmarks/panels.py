@@ -55,7 +55,7 @@ def main(folder: Path, device: str) -> dict[str, tuple[float, int]]:
     current.go_to(int(drawn[0]) + 12)
     review.buttons["G"].click()
     current.go_to(int(drawn[0]))
-    spent = press(review.buttons["Shift-G"], review.job, "")
+    spent = press(review.buttons["Shift-G"], review.job, "Propagated")
     times["propagate"] = spent, len(workspace.jobs.tasks["propagate"].result.frames)
 
     for kind in Format:

@@ -208,6 +208,8 @@ class ReviewPanel(Panel):
         self.review.grid.controls.setVisible(is_open)
         self._spare.setVisible(is_open)
         self._by_picture.setVisible(not is_open)
+        if is_open and (dock := self.parentWidget()):
+            dock.raise_()
 
     def _show_tool(self) -> None:
         for tool, each in self.tool_buttons.items():

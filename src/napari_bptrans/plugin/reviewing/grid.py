@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from qtpy.QtCore import QEvent, QObject, Qt, Signal
-from qtpy.QtWidgets import QApplication, QComboBox, QFrame, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QApplication, QComboBox, QFrame, QOpenGLWidget, QVBoxLayout, QWidget
 
 from napari_bptrans.errors import BPTransError
 from napari_bptrans.plugin.layers.layer_session import LayerSession
@@ -121,6 +121,8 @@ class Grid(QFrame):
             session, self._session = self._session, None
             session.is_covered = False
             session.interrupted.disconnect(self.put_away)
+            if (parent := self.parentWidget()) and (canvas := parent.findChild(QOpenGLWidget)):
+                canvas.setFocus()  # Or the keys would go to the next field of some panel.
             self.hide()
             self.toggled.emit(False)
             session.changed.emit()
