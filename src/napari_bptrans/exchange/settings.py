@@ -7,7 +7,8 @@ from pathlib import Path
 
 from napari_bptrans.errors import SettingsError
 from napari_bptrans.sources.frame_rate import check_frame_rate
-from napari_bptrans.sources.pixels import MAX_FRAMES
+
+_LONGEST_STEP = 1_000_000
 
 
 class Format(StrEnum):
@@ -56,8 +57,10 @@ class ExportSettings:
     def __post_init__(self) -> None:
         if not 0 <= self.validation_share < 1:
             raise SettingsError("The validation share must be from 0 to below 1, such as 0.2.")
-        if not isinstance(self.every, Integral) or not 1 <= self.every <= MAX_FRAMES:
-            raise SettingsError(f"every is {self.every!r}. Give a whole number of frames, from 1.")
+        if not isinstance(self.every, Integral) or not 1 <= self.every <= _LONGEST_STEP:
+            raise SettingsError(
+                f"every is {self.every!r}. Give a whole number from 1 to {_LONGEST_STEP:,}."
+            )
         if self.format == Format.LESIONS and self.every > 1:
             raise SettingsError("The table of lesions has no frames to thin out. Leave out every.")
         if self.format == Format.LESIONS and (self.with_frames or self.validation_share):
