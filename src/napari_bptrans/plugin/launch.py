@@ -7,12 +7,13 @@ from pathlib import Path
 import napari
 from napari.qt import QtViewer
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QApplication, QDockWidget, QMainWindow, QTabWidget, QWidget
+from qtpy.QtWidgets import QApplication, QDockWidget, QMainWindow, QTabWidget
 
 from napari_bptrans import paths
 from napari_bptrans.errors import SourceError
 from napari_bptrans.plugin.sample import sample_clip
 from napari_bptrans.plugin.session.workspace import Workspace
+from napari_bptrans.plugin.widgets.controls import hide_title_bar
 from napari_bptrans.project.store import project_folder
 from napari_bptrans.sources.synthetic import FRAMES
 
@@ -81,8 +82,7 @@ def _make_room(docks: dict[str, QDockWidget], workspace: Workspace) -> None:
     window.setTabPosition(Qt.DockWidgetArea.RightDockWidgetArea, QTabWidget.TabPosition.North)
     for name, dock in docks.items():
         dock.setWindowTitle(name)  # Four tabs have no room for the plugin's name.
-        dock.blockSignals(True)  # Or napari makes a title bar anew whenever it is shown.
-        dock.setTitleBarWidget(QWidget())
+        hide_title_bar(dock)
     napari_parts = window.findChild(QtViewer)
     assert napari_parts is not None
     napari_parts.dockLayerControls.hide()

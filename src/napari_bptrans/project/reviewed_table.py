@@ -8,7 +8,7 @@ import numpy as np
 from napari_bptrans.project.answers import ANSWERS
 from napari_bptrans.project.database import Database
 from napari_bptrans.project.lesion_table import REJECTED, STATE
-from napari_bptrans.project.records import BY_HAND, IMPORTED, State
+from napari_bptrans.project.records import BY_HAND, IMPORTED, TO_CORRECT, State
 
 # ``polyp`` is the answer in force, and ``by_person`` says that a person drew it.
 REVIEWED = np.dtype(
@@ -67,7 +67,8 @@ class ReviewedTable:
 
     def to_correct(self) -> dict[int, int]:
         """For each source that has any, how many frames are marked to correct."""
-        sql = f"SELECT source, count(*) AS frames FROM {ANSWERS} WHERE to_correct GROUP BY source"
+        sql = f"""SELECT source, count(*) AS frames FROM {ANSWERS} WHERE to_correct
+        AND source IN (SELECT source FROM reviews WHERE origin = '{TO_CORRECT}') GROUP BY source"""
         return {row["source"]: row["frames"] for row in self._database.query(sql)}
 
     def accepted_by_model(self) -> dict[str, int]:

@@ -24,6 +24,16 @@ class Episode(NamedTuple):
         return "accepted" if self.with_polyp else "rejected"
 
 
+def are_apart(indices: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """For each frame but the last: whether the gap to the next one ends an episode."""
+    return (np.diff(times) > GAP_SECONDS) & (np.diff(indices) > 1)
+
+
+def is_within(seconds: float, of: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """For each time: whether it is that near to one of some sorted moments."""
+    return np.searchsorted(of, times + seconds, "right") > np.searchsorted(of, times - seconds)
+
+
 def find_episodes(status: np.ndarray, indices: np.ndarray, times: np.ndarray) -> list[Episode]:
     """The episodes of `FRAME_STATUS` rows in order, given each row's index and time.
 
@@ -31,10 +41,9 @@ def find_episodes(status: np.ndarray, indices: np.ndarray, times: np.ndarray) ->
     """
     chosen = status["detected"] | status["polyp"]
     rows, indices = status[chosen], indices[chosen]
-    is_apart = (np.diff(times[chosen]) > GAP_SECONDS) & (np.diff(indices) > 1)
     if not len(rows):
         return []
-    is_first = np.r_[True, is_apart | (np.diff(rows["source"]) != 0)]
+    is_first = np.r_[True, are_apart(indices, times[chosen]) | (np.diff(rows["source"]) != 0)]
     starts, polyp = np.flatnonzero(is_first), rows["polyp"].astype(int)
     merit = polyp + rows["confidence"] * rows["sharpness"]
     by_merit = np.lexsort((-merit, np.cumsum(is_first)))

@@ -6,6 +6,7 @@ import numpy as np
 
 from napari_bptrans.masks.tracking import GAP_SECONDS
 from napari_bptrans.project.records import State
+from napari_bptrans.review.episodes import is_within
 from napari_bptrans.review.queue import legibility
 
 _LEAST_CONFIDENCE = 0.15
@@ -29,7 +30,7 @@ def near_misses(status: np.ndarray, times: np.ndarray) -> list[NearMiss]:
     """
     confidences = status["confidence"].astype(float)
     sightings = times[status["polyp"] | status["detected"]]
-    is_beside_one = _count_within(sightings, times, GAP_SECONDS) > 0
+    is_beside_one = is_within(GAP_SECONDS, sightings, times)
     indices = np.flatnonzero((confidences >= _LEAST_CONFIDENCE) & ~is_beside_one)
     if not len(indices):
         return []
@@ -45,8 +46,3 @@ def near_misses(status: np.ndarray, times: np.ndarray) -> list[NearMiss]:
         is_checked = bool(is_reviewed[start : end + 1].any())
         found.append(NearMiss(start, end, best, float(confidences[best]), is_checked))
     return sorted(found, key=lambda miss: -scores[miss.best])
-
-
-def _count_within(moments: np.ndarray, times: np.ndarray, seconds: float) -> np.ndarray:
-    before = np.searchsorted(moments, times - seconds)
-    return np.searchsorted(moments, times + seconds, "right") - before

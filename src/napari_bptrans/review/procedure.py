@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from napari_bptrans.masks.tracking import GAP_SECONDS
 from napari_bptrans.progress import Job
 from napari_bptrans.project.finish_table import Finished
 from napari_bptrans.project.records import FrameId, State
 from napari_bptrans.project.sighting_table import GONE
 from napari_bptrans.project.source_record import SourceRecord
+from napari_bptrans.review.episodes import are_apart
 from napari_bptrans.review.finishing import finished_by
 from napari_bptrans.review.lesions import PREDICTED, LesionRecord, list_lesions
 from napari_bptrans.review.near_misses import NearMiss, near_misses
@@ -139,7 +139,7 @@ def _card(stack: SourceStack, lesion: LesionRecord, start: int) -> Card:
     legible = legibility(status["sharpness"])
     best = int(indices[(np.sqrt(list(areas.values())) * legible * (1 - errors) ** 3).argmax()])
     doubts = np.where(is_reviewed, -1, errors * legible)
-    is_apart = (np.diff(stack.times[indices]) > GAP_SECONDS) & (np.diff(indices) > 1)
+    is_apart = are_apart(indices, stack.times[indices])
     others = indices[indices != best]
     parts = np.array_split(others, STRIP_FRAMES)
     return Card(

@@ -22,9 +22,8 @@ class BrushLabels:
         self.is_automatic = True
         self._before: tuple[int, np.ndarray] | None = None  # The frame that was pressed on.
         layer.events.selected_label.connect(self._chosen_by_user)
-        layer.bind_key(
-            "M", lambda _: self._choose_new(), overwrite=True
-        )  # napari's needs an array.
+        # napari's own key for a new label needs an array.
+        layer.bind_key("M", lambda _: self._choose_new(), overwrite=True)
 
     def _chosen_by_user(self) -> None:
         self.is_automatic = False

@@ -147,9 +147,9 @@ class FrameStack(_Stack):
         if index not in prepared:
             frame = self.frames[index].view()
             frame.flags.writeable = False
-            self._prepared = prepared = dict(list(prepared.items())[1 - _PREPARED :]) | {
-                index: frame
-            }
+            prepared = dict(list(prepared.items())[1 - _PREPARED :])  # A copy, for other threads.
+            prepared[index] = frame
+            self._prepared = prepared
         return prepared[index]
 
     def _frame(self, index: int) -> np.ndarray:

@@ -113,7 +113,7 @@ class ReviewPanel(Panel):
         }
         for each in self.tool_buttons.values():
             each.setCheckable(True)
-        self._menu = menu = QMenu(self)
+        menu = QMenu(self)
         menu.addAction("Undo\tCtrl+Z", layers.undo_pressed.emit)
         menu.addAction("Redo\tCtrl+⇧Z", layers.redo_pressed.emit)
         for group in (("H",), ("J", "Shift-J", "Shift-K", "Shift-N"), ("Down", "Up")):
@@ -121,9 +121,7 @@ class ReviewPanel(Panel):
             keys.add_to_menu(menu, *group)
         menu.addSeparator()
         menu.addAction("Fit the picture", partial(self._do, self._fit_picture))
-        self.more_button = more = button(
-            "More", "The other actions, with their keys.", lambda: None
-        )
+        more = button("More", "The other actions, with their keys.", lambda: None)
         more.setMenu(menu)
         return column(
             heading("This frame"),

@@ -1,4 +1,4 @@
-"""How a lesion's state looks. The colours are Okabe and Ito's, and each has a sign beside it."""
+"""How a lesion's state looks. Each colour has a sign beside it, for colour-blind readers."""
 
 from typing import NamedTuple
 

@@ -76,9 +76,8 @@ class GridPage(QWidget):
             painter.setPen(ink(self))
             painter.drawText(self.rect(), Qt.AlignmentFlag.AlignCenter, self.empty_text)
             return
-        for place, frame in reversed(
-            list(enumerate(self.frames))
-        ):  # The last wish is served first.
+        # The last wish is served first.
+        for place, frame in reversed(list(enumerate(self.frames))):
             drawn = self._thumbnails.paint(painter, self.cell(place), self.stack, frame)
             if drawn:
                 self.painted[frame] = drawn

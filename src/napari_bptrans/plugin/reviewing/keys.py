@@ -13,7 +13,7 @@ from napari_bptrans.plugin.widgets.controls import button
 
 LEAST_LOOK_SECONDS = 0.3
 _VERDICTS = "Y", "R", "Shift-F"
-_SIGNS = {"Shift-": "⇧", "Control-": "Ctrl+", "Up": "↑", "Down": "↓", "Left": "←", "Right": "→"}
+_SIGNS = {"Shift-": "⇧", "Up": "↑", "Down": "↓"}
 
 
 class KeyAction(NamedTuple):

@@ -68,6 +68,9 @@ class LesionActions(QObject):
     def _seen_card(self) -> Card:
         self._watch.session.seen_record()
         self._watch.fresh()
+        return self._chosen_card()
+
+    def _chosen_card(self) -> Card:
         if (card := self._watch.chosen) is None:
             raise BPTransError("This frame is in no lesion. Click a card, or press ↓.")
         return card
@@ -86,7 +89,7 @@ class LesionActions(QObject):
         self._watch.fresh()
         if self._watch.chosen or not self._watch.chosen_miss:
             verdict = LesionEditor.accept if is_polyp else LesionEditor.reject
-            lesion = self._seen_card().lesion
+            lesion = self._chosen_card().lesion
             if not is_polyp or lesion.state == REJECTED:
                 self._refuse_while_propagating()
             said = self._edit(partial(verdict, number=lesion.id))

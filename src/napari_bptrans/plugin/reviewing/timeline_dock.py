@@ -9,7 +9,7 @@ from qtpy.QtWidgets import QDockWidget, QHBoxLayout, QSizePolicy, QWidget
 from napari_bptrans.plugin.reviewing.keys import Keys
 from napari_bptrans.plugin.reviewing.player import Player
 from napari_bptrans.plugin.reviewing.timeline import Timeline
-from napari_bptrans.plugin.widgets.controls import button, column, row
+from napari_bptrans.plugin.widgets.controls import button, column, hide_title_bar, row
 
 _HEIGHT_IN_LINES = 3.7
 _ZOOM = 3
@@ -43,8 +43,7 @@ class TimelineDock(QWidget):
                 self, name="Timeline", area="bottom", add_vertical_stretch=False
             )
             dock.setFeatures(QDockWidget.DockWidgetFeature.NoDockWidgetFeatures)
-            dock.blockSignals(True)  # Or napari makes a title bar anew whenever it is shown.
-            dock.setTitleBarWidget(QWidget())
+            hide_title_bar(dock)
             for corner in (Qt.Corner.BottomLeftCorner, Qt.Corner.BottomRightCorner):
                 dock.parent().setCorner(corner, Qt.DockWidgetArea.BottomDockWidgetArea)
             self.setFixedHeight(round(_HEIGHT_IN_LINES * self.fontMetrics().height()))

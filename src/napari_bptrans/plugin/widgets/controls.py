@@ -12,6 +12,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtGui import QIcon, QImage, QPainter, QPixmap
 from qtpy.QtWidgets import (
     QComboBox,
+    QDockWidget,
     QFrame,
     QHBoxLayout,
     QLabel,
@@ -118,6 +119,11 @@ def button(
 def is_seen(widget: QWidget) -> bool:
     """Qt calls a dock visible even when it is behind another's tab."""
     return not widget.visibleRegion().isEmpty()
+
+
+def hide_title_bar(dock: QDockWidget) -> None:
+    dock.blockSignals(True)  # Or napari makes a title bar anew whenever it is shown.
+    dock.setTitleBarWidget(QWidget())
 
 
 def heading(text: str) -> QWidget:

@@ -20,6 +20,7 @@ from napari_bptrans.progress import Job, Progress
 from napari_bptrans.project.records import State
 from napari_bptrans.project.source_record import SourceRecord
 from napari_bptrans.project.store import ProjectStore
+from napari_bptrans.review.episodes import is_within
 from napari_bptrans.training.finetune.frames import FrameReader, Kind, TrainingFrame
 
 _EMPTY_FRAMES, _POLYP_FRAMES = 96, 16
@@ -75,9 +76,7 @@ def _near_a_polyp(status: np.ndarray, seconds: np.ndarray | None) -> np.ndarray:
     is_sighting = status["polyp"] | is_possible | status["to_correct"]
     is_near = ndimage.maximum_filter1d(is_sighting, 2 * _NEAR_FRAMES + 1)
     if seconds is not None:
-        sightings = np.sort(seconds[is_sighting])
-        first = np.searchsorted(sightings, seconds - _NEAR_SECONDS)
-        is_near |= np.searchsorted(sightings, seconds + _NEAR_SECONDS, "right") > first
+        is_near |= is_within(_NEAR_SECONDS, np.sort(seconds[is_sighting]), seconds)
     return is_near
 
 
