@@ -45,6 +45,7 @@ def canvas_of(viewer):
 
 def drag(qtbot, viewer, *points, keys=PLAIN):
     """Press, move and release the mouse over these y, x of the world."""
+    qtbot.wait(150)  # The picture is fitted again shortly after a move or a resize.
     canvas, camera = canvas_of(viewer), viewer.scene.camera
     middle = np.array([canvas.height(), canvas.width()]) / 2
     spots = [
@@ -57,7 +58,8 @@ def drag(qtbot, viewer, *points, keys=PLAIN):
     for spot in spots[1:]:
         qtbot.wait(40)
         qtbot.mouseMove(canvas, spot)
-    qtbot.wait(40)
+    for _ in range(3):  # napari throttles moves, and one slow repaint can fill a single wait.
+        qtbot.wait(40)
     qtbot.mouseRelease(canvas, LEFT, keys, pos=spots[-1])
 
 
@@ -158,7 +160,8 @@ def test_the_sample_is_segmented_and_reviewed_with_the_keys_alone(window, qtbot)
     press(("Z", CONTROL), "J")
     assert states[:4].tolist() == [5, 4, 4, 1]
     assert 12 <= current.index < 48
-    assert viewer.canvas.overlays.text.text.startswith(f"Frame {current.index} at 0:0")
+    place = f"Frame {current.index} at 0:0{current.index // 25}"
+    assert viewer.canvas.overlays.text.text.startswith(f"{place}: predicted")
     press(("K", SHIFT))
     assert (states[12:48] == State.ACCEPTED).all()
     press(("Z", CONTROL), ("N", SHIFT))

@@ -149,6 +149,8 @@ def test_a_lesion_is_described_split_merged_and_rejected(panel, video, qtbot, mo
     qtbot.mouseClick(cards.viewport(), LEFT, pos=QPoint(30, 20))
     panel.buttons["R"].click()
     assert not video.labels.data[:50].any()
+    video.labels.undo()
+    assert video.labels.data[30].any()
 
 
 def test_a_card_s_picture_follows_its_mask(panel, video, qtbot):
